@@ -1,0 +1,3 @@
+from dlan_tf.cli.main import console
+
+console()

@@ -1,0 +1,1 @@
+"""The `dlan` command. It parses, calls the library and prints."""

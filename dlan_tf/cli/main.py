@@ -1,0 +1,68 @@
+"""Dispatches to the commands, and turns bad input into one line and exit status 2.
+
+A command is a module here. Its docstring is its help and ends with an example; `add_arguments(parser)` declares
+its options, and `run(args)` imports what it needs and does the work, so that `--help` stays quick.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import dlan_tf
+from dlan_tf.errors import InputError
+
+COMMANDS: list[str] = []
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="dlan", description=dlan_tf.__doc__, epilog="example: dlan demo")
+    parser.add_argument("--version", action="version", version=dlan_tf.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"dlan_tf.cli.{name}")
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(command=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        args = build_parser().parse_args(argv)
+        args.command(args)
+    except BrokenPipeError:
+        return 141
+    except (InputError, OSError) as error:
+        print("dlan:", *str(error).split(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("dlan: interrupted.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _silence_native_logs() -> None:
+    """TensorFlow's C++ writes some lines whatever its log level, so Python's stderr moves to a descriptor of its own."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def console() -> NoReturn:
+    if not os.environ.get("DLAN_VERBOSE"):
+        _silence_native_logs()
+    sys.exit(main())

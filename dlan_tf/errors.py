@@ -1,0 +1,12 @@
+"""The error for anything that the caller can put right."""
+
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """A bad file, option or request. The message is one line: where, the cause, and what to do."""
+
+
+def check_choice(kind: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f'unknown {kind} "{value}". Choose from: {", ".join(choices)}.')

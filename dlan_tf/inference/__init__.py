@@ -1,0 +1,1 @@
+"""From raw ids and times to ranked ids. Shared by evaluation, `recommend` and the export."""

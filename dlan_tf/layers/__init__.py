@@ -1,0 +1,1 @@
+"""Keras layers, in `keras.ops` alone. They know nothing of files or string ids."""

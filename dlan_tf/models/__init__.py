@@ -1,0 +1,1 @@
+"""The base that every model shares, DLAN, and the baselines."""

@@ -1,0 +1,1 @@
+"""The models that DLAN is compared with, one to a file."""

@@ -1,0 +1,1 @@
+"""The fit: devices, precision and checkpoints."""
