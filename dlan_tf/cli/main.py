@@ -14,7 +14,7 @@ from typing import NoReturn
 import dlan_tf
 from dlan_tf.errors import InputError
 
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["serve"]
 
 
 class _Parser(argparse.ArgumentParser):
