@@ -56,9 +56,15 @@ class VersionManager:
     def refresh(self) -> None:
         """Follows the base folder. If nothing in it works, whatever is loaded stays."""
         wanted: list[int] = []
+        known_broken = dict(self._broken)
         for version, folder in reversed(version_folders(self._base).items()):
             if len(wanted) < self._keep and (version in self._loaded or self._load(version, folder)):
                 wanted.append(version)
+        for version, files in self._broken.items():
+            # With nothing loaded, `open` raises the cause instead.
+            if self._loaded and known_broken.get(version) != files:
+                cause = self._statuses[version].status.error_message
+                logger.warning("Skipped version %d of %s, which does not load: %s", version, self._name, cause)
         if wanted:
             for version in set(self._loaded).difference(wanted):
                 self._unload(version)
@@ -120,9 +126,7 @@ class VersionManager:
             if loaded:
                 loaded.close()
             self._broken[version] = files
-            cause = str(getattr(error, "message", error)).strip().partition("\n")[0]
-            self._set_state(version, "END", getattr(error, "error_code", tf.errors.DATA_LOSS), cause)
-            logger.warning("Skipped version %d of %s, which does not load: %s", version, self._name, cause)
+            self._set_state(version, "END", *_code_and_cause(error))
             return False
         with self._changed:
             self._loaded[version] = loaded
@@ -145,6 +149,16 @@ class VersionManager:
         status = ModelVersionStatus(version=version, state=state, status={"error_code": code, "error_message": cause})
         with self._changed:
             self._statuses[version] = status
+
+
+def _code_and_cause(error: BaseException) -> tuple[int, str]:
+    # Python's session wraps the runtime's one-line message in pages of stack traces.
+    while isinstance(error.__context__, tf.errors.OpError):
+        error = error.__context__
+    code, message = (
+        (error.error_code, error.message) if isinstance(error, tf.errors.OpError) else (tf.errors.DATA_LOSS, str(error))
+    )
+    return code, message.strip().partition("\n")[0]
 
 
 def _listing(folder: Path) -> object:

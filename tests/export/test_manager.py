@@ -34,21 +34,22 @@ def states(manager):
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "cause"),
     [
-        toys.spoil_weights,
-        lambda folder: (folder / "saved_model.pb").write_bytes(b"not a model"),
-        lambda folder: (folder / "saved_model.pb").write_bytes(b""),
-        lambda folder: shutil.rmtree(folder / "variables"),
-        lambda folder: toys.write_warmup(folder, [toys.query(k=101)]),
+        (toys.spoil_weights, "Checksum does not match"),
+        (lambda folder: (folder / "saved_model.pb").write_bytes(b"not a model"), "Cannot parse"),
+        (lambda folder: (folder / "saved_model.pb").write_bytes(b""), "could not be found"),
+        (lambda folder: shutil.rmtree(folder / "variables"), "variables"),
+        (lambda folder: toys.write_warmup(folder, [toys.query(k=101)]), "k: at most 100"),
     ],
 )
-def test_a_broken_version_is_skipped_and_reported_once(manager, source, tmp_path, caplog, damage):
+def test_a_broken_version_is_skipped_and_reported_once(manager, source, tmp_path, caplog, damage, cause):
     toys.publish(source, tmp_path / "2", damage)
     manager.refresh()
     manager.refresh()
     assert states(manager) == [(2, "END", True), (1, "AVAILABLE", False)]
     assert caplog.text.count("Skipped version 2") == 1
+    assert cause in caplog.text
 
 
 def test_a_version_that_was_halfway_through_a_copy_is_tried_again(manager, source, tmp_path):
@@ -84,7 +85,7 @@ def test_a_replaced_version_finishes_its_requests(manager, source, tmp_path):
     assert states(manager)[1] == (1, "END", False)
 
 
-def test_nothing_to_serve_says_why(source, tmp_path):
+def test_nothing_to_serve_says_why_in_one_line(source, tmp_path, caplog):
     with pytest.raises(InputError, match="dlan export"):
         VersionManager(tmp_path / "none", "dlan").open()
     with pytest.raises(InputError, match="is one SavedModel"):
@@ -92,3 +93,4 @@ def test_nothing_to_serve_says_why(source, tmp_path):
     toys.publish(source, tmp_path / "1", toys.spoil_weights)
     with pytest.raises(InputError, match=r"^[^\n]*no version loads[^\n]*$"):
         VersionManager(tmp_path, "dlan").open()
+    assert "Skipped" not in caplog.text
