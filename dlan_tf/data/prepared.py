@@ -1,0 +1,91 @@
+"""A log made ready for `model.fit` and `evaluate`."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from dlan_tf.data import protocols
+from dlan_tf.data.catalog import Catalog
+from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.times import parse_time
+from dlan_tf.data.trails import Trails
+from dlan_tf.data.windows import Batch, Encoded, Queries, TrainingWindows
+from dlan_tf.errors import InputError
+
+
+def as_dataset(batches: Callable[[], Iterable[Batch]], example: Batch, count: int) -> Any:
+    """A `tf.data.Dataset` of `count` batches shaped like `example`."""
+    import tensorflow as tf
+
+    signature = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), example)
+    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
+    return dataset.apply(tf.data.experimental.assert_cardinality(count)).prefetch(2)
+
+
+def queries_dataset(queries: Queries, size: int = 32) -> Any:
+    dataset = as_dataset(lambda: queries.batches(size), next(queries.batches(size)), -(-len(queries) // size))
+    # `evaluate` reads this, to make sure that the numbers in the windows are its model's.
+    dataset.queries = queries
+    return dataset
+
+
+class Prepared:
+    """A catalog built from the training rows, and `train`, `validation` and `test` as batched `tf.data.Dataset`s."""
+
+    def __init__(self, split: protocols.Split, protocol: str, seed: int = 0) -> None:
+        self.split, self.protocol, self.seed = split, protocol, seed
+        self.catalog = Catalog.of(split.trails.where(split.train), split.min_visitors)
+        self.encoded = Encoded.of(split.trails, self.catalog)
+        self.held_out = {
+            "validation": Queries(self.encoded, split.validation.nonzero()[0]),
+            "test": Queries(self.encoded, split.test.nonzero()[0]),
+        }
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(queries):,} {name}" for name, queries in self.held_out.items())
+        return f"Prepared({self.protocol}: {self.split.train.sum():,} training rows, {sizes} queries; {self.catalog})"
+
+    @cached_property
+    def train(self) -> Any:
+        """Shuffled and sampled anew each time that it is read."""
+        windows = TrainingWindows(self.encoded, self.split.train, seed=self.seed)
+        starts = itertools.count(step=windows.steps)
+
+        def epoch() -> Iterable[Batch]:
+            start = next(starts)
+            return map(windows.batch, range(start, start + windows.steps))
+
+        return as_dataset(epoch, windows.batch(0), windows.steps)
+
+    @cached_property
+    def validation(self) -> Any:
+        return queries_dataset(self.held_out["validation"])
+
+    @cached_property
+    def test(self) -> Any:
+        return queries_dataset(self.held_out["test"])
+
+
+def split_log(check_ins: Any, protocol: str, split_at: Sequence[Any] | None) -> protocols.Split:
+    cuts = None
+    if split_at is not None:
+        if len(split_at) != 2:
+            raise InputError("--split-at takes two times, where validation and test begin: 2024-05-01,2024-06-01.")
+        cuts = parse_time(str(split_at[0]), "UTC"), parse_time(str(split_at[1]), "UTC")
+    return protocols.split(Trails.of(read_checkins(check_ins)), protocol, cuts)
+
+
+def prepare(
+    check_ins: Any, protocol: str = "time", *, split_at: Sequence[Any] | None = None, seed: int = 0
+) -> Prepared:
+    """Splits a log, and builds the catalog from its training rows.
+
+    Args:
+        check_ins: Anything that `read_checkins` takes.
+        protocol: `"time"`, `"paper"` or `"trajectory"`.
+        split_at: The times at which validation and test begin, in UTC unless they say otherwise. By default they
+            leave 80% and 10% of the rows before and between them.
+        seed: Decides the order of the training windows and the sampled negatives.
+    """
+    return Prepared(split_log(check_ins, protocol, split_at), protocol, seed)
