@@ -1,0 +1,105 @@
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from dlan_tf.data.catalog import Catalog
+from dlan_tf.data.crowd import MAX_LINKS
+from dlan_tf.data.local_time import CLOCK_WEEKS, HOUR, WEEK
+from dlan_tf.layers.constants import Constants
+from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.geometry import Tensor
+
+
+def row_offsets(rows: Tensor, width: int) -> Tensor:
+    """`(batch, 1)`: what to add to the columns in `rows` to index a flattened `(batch, width)` array."""
+    return ops.expand_dims(ops.arange(ops.shape(rows)[0], dtype="int32") * width, 1)
+
+
+def sum_into(values: Tensor, columns: Tensor, width: int) -> Tensor:
+    """Adds `(batch, n)` values at their columns of a `(batch, width)` array of zeros."""
+    flat = ops.reshape(columns + row_offsets(columns, width), [-1])
+    sums = ops.segment_sum(ops.reshape(values, [-1]), flat, num_segments=ops.shape(columns)[0] * width)
+    return ops.reshape(sums, [-1, width])
+
+
+def pick(values: Tensor, columns: Tensor) -> Tensor:
+    """The `(batch, n)` columns of a `(batch, width)` array."""
+    return ops.take(ops.reshape(values, [-1]), columns + row_offsets(columns, values.shape[1]), axis=0)
+
+
+class Atlas(Constants):
+    """Holds a catalog's facts as tensors, and turns a window into a `Context`."""
+
+    def __init__(self, catalog: Catalog, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.places, self.public, self.min_visitors = len(catalog), catalog.public, catalog.min_visitors
+        self.users, self.categories = len(catalog.user_ids), len(catalog.categories)
+        self.position = self.constant("position", catalog.position)
+        self.visitors = self.constant("visitors", catalog.visitors.astype(np.float32))
+        self.check_ins = self.constant("check_ins", catalog.check_ins.astype(np.float32))
+        self.rhythm = self.constant("rhythm", catalog.rhythm)
+        self._category = self.constant("category", np.append(catalog.category, self.categories))
+        self._zone = self.constant("zone", catalog.zone)
+        self._offsets = self.constant("offsets", catalog.offsets.reshape(-1, 3))
+        self._link_start = self.constant("link_start", catalog.link_start)
+        self._links = self.constant(
+            "links", np.pad(np.c_[catalog.link_place, catalog.link_users], [(0, MAX_LINKS), (0, 0)])
+        )
+
+    def category(self, places: Tensor) -> Tensor:
+        return _integers(self._category, places)
+
+    def locate(self, places: Tensor) -> Tensor:
+        """`(3, *places.shape)`."""
+        return ops.take(self.position, places, axis=1)
+
+    def links(self, places: Tensor) -> tuple[Tensor, Tensor]:
+        """The places visited just before or after each of `places`, and by how many users: `(..., MAX_LINKS)`."""
+        places = ops.expand_dims(places, -1)
+        slots = _integers(self._link_start, places) + np.arange(MAX_LINKS, dtype=np.int32)
+        linked, users = ops.unstack(_integers(self._links, slots), axis=-1)
+        return linked, as_float(users) * as_float(slots < _integers(self._link_start, places + 1))
+
+    def _local_hour(self, time: Tensor, place: Tensor) -> Tensor:
+        week = _integers(self._zone, place) * (2 * CLOCK_WEEKS) + CLOCK_WEEKS + time // WEEK
+        before, change, after = ops.unstack(_integers(self._offsets, week), axis=-1)
+        return as_float((time + ops.where(time < change, before, after)) % WEEK) / HOUR
+
+    def call(self, window: dict[str, Tensor]) -> Context:
+        """Besides a window's usual arrays, `hidden` may mark check-ins whose place is to count as unknown."""
+        key, timed = window["place"], window["timed"]
+        queries = timed.shape[1]
+        real = key >= 0
+        known = ops.logical_and(real, key < self.places)
+        if "hidden" in window:
+            known = ops.logical_and(known, ops.logical_not(window["hidden"]))
+        # Each known place opens a stretch. The stretch before the first one falls to place 0, the most visited.
+        stretch = ops.cumsum(ops.cast(known, "int32"), axis=1)
+        anchor = pick(sum_into(ops.where(known, key, 0), stretch, key.shape[1] + 1), stretch)
+        place = ops.where(known, key, self.places)
+        time = ops.where(real, window["time"], 0)
+        query_time = ops.where(timed, window["query_time"], time[:, -queries:])
+        hours = self._local_hour(
+            ops.concatenate([time, query_time], axis=1), ops.concatenate([anchor, anchor[:, -queries:]], axis=1)
+        )
+        return Context(
+            user=ops.minimum(window["user"], self.users),
+            key=key,
+            real=real,
+            place=place,
+            known=known,
+            category=self.category(place),
+            anchor=anchor,
+            position=self.locate(anchor),
+            time=time,
+            hour=hours[:, :-queries],
+            timed=timed,
+            query_time=query_time,
+            query_hour=hours[:, -queries:],
+        )
+
+
+def _integers(table: keras.Variable, rows: Tensor) -> Tensor:
+    return ops.cast(ops.take(table, rows, axis=0), "int32")

@@ -1,0 +1,39 @@
+from typing import Any
+
+from keras import ops
+
+from dlan_tf.layers.base import Layer
+from dlan_tf.layers.context import Context
+from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.table import Table
+
+
+class CheckInEmbedding(Layer):
+    """A check-in is the sum of a user, a place and one of the week's 168 hours (DLAN, equations 7 and 8).
+
+    With `categories`, it also gets vectors for its category and its hour of the day, which a rare place and a rare
+    hour can lean on. Returns `(batch, length, d)`.
+    """
+
+    def __init__(
+        self, users: int, places: int, d: int, categories: int = 0, scale: float = 0.05, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        shared = {"scale": scale, "dtype": self.dtype_policy}
+        self.user = Table(users, d, "user", name="user", **shared)
+        self.place = Table(places, d, "place", name="place", **shared)
+        self.hour_of_week = Table(168, d, name="hour_of_week", **shared)
+        self.hour_of_day = Table(24, d, name="hour_of_day", **shared) if categories else None
+        self.category = Table(categories, d, "category", name="category", **shared) if categories else None
+
+    def when(self, hour: Tensor) -> Tensor:
+        whole = ops.cast(hour, "int32")
+        vectors = self.hour_of_week(whole)
+        return vectors if self.hour_of_day is None else vectors + self.hour_of_day(whole % 24)
+
+    def where(self, place: Tensor, category: Tensor) -> Tensor:
+        return self.place(place) if self.category is None else self.place(place) + self.category(category)
+
+    def call(self, context: Context) -> Tensor:
+        user = ops.expand_dims(self.user(context.user), 1)
+        return user + self.where(context.place, context.category) + self.when(context.hour)

@@ -1,0 +1,70 @@
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from dlan_tf.data.catalog import Catalog
+from dlan_tf.data.local_time import HOUR
+from dlan_tf.layers.atlas import Atlas
+from dlan_tf.layers.attention_matching import AttentionMatching
+from dlan_tf.layers.context import Context, as_float, hours_between, per_entry, per_query
+from dlan_tf.layers.geometry import Tensor, kilometres
+from dlan_tf.models import losses
+from dlan_tf.models.dlan_network import Network
+from dlan_tf.models.losses import Tensors
+from dlan_tf.models.ranking import TINY, Proposal
+
+
+def longest_intervals(catalog: Catalog) -> tuple[float, float]:
+    """Bounds on the hours and the kilometres between two training rows."""
+    diagonal = float(np.linalg.norm(np.ptp(catalog.position, axis=1)))
+    return max((catalog.trained_until - catalog.trained_from) / HOUR, 1.0), max(diagonal, 0.01)
+
+
+class Trajectory(NamedTuple):
+    check_ins: Tensor  # (B, L, d) R, after the attention
+    mixed: Tensor  # (B, L, d) R', after the friends
+
+
+class PaperNetwork(Network):
+    """DLAN as its paper has it. The attention is causal, so that one pass serves every prefix of a window."""
+
+    def __init__(self, catalog: Catalog, atlas: Atlas, settings: Any, **kwargs: Any) -> None:
+        longest = longest_intervals(catalog)
+        super().__init__(atlas, settings, longest, categories=0, scale=0.3, **kwargs)
+        longest_km = longest[1] if settings.intervals else None
+        self.matching = AttentionMatching(settings.d, longest_km, dtype=self.dtype_policy, name="matching")
+        self.scan_size = settings.history * atlas.places
+
+    def call(self, context: Context, training: bool = False) -> Trajectory:
+        embedded = self.dropout(self.embedding(context), training=training)
+        visible = context.visible(context.length)
+        hours = hours_between(per_query(context.time), per_entry(context.time))
+        attended, _ = self.attention(embedded, embedded, visible, hours, kilometres(context.position, context.position))
+        mixed = self.friends(attended, context.user, visible, attended) if self.settings.friends else attended
+        return Trajectory(attended, mixed)
+
+    def _logits(self, context: Context, state: Trajectory, places: Tensor) -> Tensor:
+        distances = kilometres(context.position, self.atlas.locate(places))
+        return self.matching(state.mixed, self.embedding.place(places), distances)
+
+    def _mean_over_prefix(self, context: Context, votes: Tensor) -> Tensor:
+        visible = as_float(context.visible())
+        return ops.matmul(visible / ops.maximum(ops.sum(visible, axis=2, keepdims=True), 1.0), votes)
+
+    def query_losses(self, context: Context, state: Trajectory, target: Tensors) -> Tensor:
+        negatives = target["uniform"][:, : self.settings.balanced_negatives]
+        logits = self._logits(context, state, losses.candidates(target, negatives, self.atlas.places))
+        # The softmax's sum is over the whole catalog, which all windows then share, or is estimated from a sample.
+        rows = 1 if target["negatives"].shape[1] == self.atlas.places else None
+        summed = self._logits(context, state, target["negatives"][:rows]) - per_entry(target["log_count"][:rows])
+        log_sum = ops.logsumexp(summed, axis=2, keepdims=True)
+        votes = ops.exp(ops.minimum(logits - log_sum, 0.0))
+        has_history = as_float(context.last(context.real))
+        return losses.balanced(self._mean_over_prefix(context, votes), target, negatives) * has_history
+
+    def propose(self, context: Context, state: Trajectory) -> Proposal:
+        places = ops.expand_dims(ops.arange(self.atlas.places, dtype="int32"), 0)
+        votes = self._mean_over_prefix(context, ops.softmax(self._logits(context, state, places)))[:, 0]
+        popularity = self.atlas.check_ins / ops.sum(self.atlas.check_ins)
+        return Proposal(ops.where(context.real[:, -1:], votes + TINY, popularity))

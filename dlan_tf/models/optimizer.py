@@ -1,0 +1,60 @@
+import math
+from typing import Any
+
+import keras
+from keras import ops
+
+WARM_UP_STEPS = 10
+
+
+@keras.saving.register_keras_serializable("dlan_tf")
+class LazyAdamW(keras.optimizers.Adam):
+    """AdamW that touches only the rows of a table that a step has used, and can anneal over one `fit`.
+
+    Keras's AdamW decays every row and both of its moments on each step, so that a step costs as much as the tables
+    are large. The annealing multiplies `learning_rate`, which callbacks are therefore still free to set.
+
+    Args:
+        row_decay: The decoupled weight decay.
+    """
+
+    def __init__(self, learning_rate: Any = 0.01, row_decay: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(learning_rate, **kwargs)
+        self.row_decay = row_decay
+        self._span = self.add_variable((2,), dtype="float32", name="annealing_span")
+
+    def anneal(self, steps: int, done: int = 0) -> None:
+        """Lets the rate fall to zero along a cosine of `steps` steps, `done` of which are past. 0 keeps it level."""
+        self._span.assign([float(self.iterations.numpy()) - done, steps])
+
+    def _backend_update_step(self, grads: Any, trainable_variables: Any, learning_rate: Any) -> None:
+        """Works out once what is the same for every variable."""
+        step = ops.cast(self.iterations, "float32") + 1
+        done, steps = step - self._span[0], self._span[1]
+        cosine = 0.5 + 0.5 * ops.cos(math.pi * ops.minimum((done - 1) / ops.maximum(steps, 1.0), 1.0))
+        rate = learning_rate * ops.where(steps > 0, cosine * ops.minimum(done / WARM_UP_STEPS, 1.0), 1.0)
+        corrected = rate * ops.sqrt(1 - self.beta_2**step) / (1 - self.beta_1**step)
+        super()._backend_update_step(grads, trainable_variables, (corrected, rate * self.row_decay))
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        index = self._get_variable_index(variable)
+        state = variable, self._momentums[index], self._velocities[index]
+        if not hasattr(gradient, "indices"):
+            for old, new in zip(state, self._updated(gradient, *state, *learning_rate), strict=True):
+                self.assign(old, new)
+            return
+        import tensorflow as tf  # the only back end with sparse gradients
+
+        rows, positions = tf.unique(gradient.indices)
+        summed = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+        used = [tf.gather(old.value if isinstance(old, keras.Variable) else old, rows) for old in state]
+        for old, new in zip(state, self._updated(summed, *used, *learning_rate), strict=True):
+            self.assign(old, tf.IndexedSlices(new, rows))
+
+    def _updated(self, gradient: Any, value: Any, momentum: Any, velocity: Any, rate: Any, decay: Any) -> tuple:
+        momentum = momentum * self.beta_1 + gradient * (1 - self.beta_1)
+        velocity = velocity * self.beta_2 + gradient * gradient * (1 - self.beta_2)
+        return value * (1 - decay) - rate * momentum / (ops.sqrt(velocity) + self.epsilon), momentum, velocity
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "row_decay": self.row_decay}

@@ -1,0 +1,66 @@
+"""From what a model proposes to one score a place, and from those to a query's outcome.
+
+Scores are `(batch, public + length)`: a column for each public place, then one for each check-in of the window. A
+place of the user's own has its score in the column of its latest visit and zero elsewhere. That is the only way in
+which a private or an unknown place can be recommended. A score of zero means "not a candidate".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from keras import ops
+
+from dlan_tf.layers.atlas import pick, sum_into
+from dlan_tf.layers.context import as_float, per_entry, per_query
+from dlan_tf.layers.geometry import Tensor
+
+# Keeps a place a candidate when its probability is too small for float32.
+TINY = 1e-30
+MISSED = 2**30
+
+
+class Proposal(NamedTuple):
+    """A model's probabilities for windows of one query.
+
+    Either `catalog` is `(B, places)` and holds them all; or `history` gives each check-in's chance of being repeated,
+    `(B, L)`, and `catalog` is `(B, public)` and zero at the places of the history.
+    """
+
+    catalog: Tensor
+    history: Tensor | None = None
+
+
+def merge(key: Tensor, proposal: Proposal, public: int) -> Tensor:
+    same = as_float(ops.equal(per_query(key), per_entry(key)))
+    is_latest = ops.logical_and(key >= 0, ops.sum(same * np.tri(key.shape[1], k=-1, dtype=np.float32), axis=1) < 0.5)
+    if proposal.history is None:
+        places = proposal.catalog.shape[1]
+        column = ops.clip(key, 0, places - 1)
+        own = ops.where(key < places, pick(proposal.catalog, column), 0.0)
+        others = ops.where(
+            sum_into(as_float(key >= 0), column, places)[:, :public] > 0, 0.0, proposal.catalog[:, :public]
+        )
+    else:
+        history = ops.pad(proposal.history, [(0, 0), (key.shape[1] - proposal.history.shape[1], 0)])
+        own, others = ops.matmul(per_entry(history), same)[:, 0], proposal.catalog[:, :public]
+    return ops.concatenate([others, ops.where(is_latest, own, 0.0)], axis=1)
+
+
+def places_at(columns: Tensor, key: Tensor, public: int) -> Tensor:
+    """The place numbers that `(B, n)` columns of the scores stand for."""
+    return ops.where(columns < public, columns, pick(key, ops.maximum(columns - public, 0)))
+
+
+def outcomes(scores: Tensor, key: Tensor, target: Tensor) -> dict[str, Tensor]:
+    """For `(B, 1)` targets: the rank, in which every tie goes against the target, and the model's first choice."""
+    public = scores.shape[1] - key.shape[1]
+    own = ops.sum(ops.where(ops.equal(key, target), scores[:, public:], 0.0), axis=1, keepdims=True)
+    score = own + ops.where(target < public, pick(scores, ops.clip(target, 0, public)), 0.0)
+    rank = ops.sum(ops.cast(scores >= score, "int32"), axis=1)
+    top_score, top = ops.top_k(scores, 1)
+    return {
+        "rank": ops.where(score[:, 0] > 0, rank, MISSED),
+        "score": score[:, 0],
+        "top_place": places_at(top, key, public)[:, 0],
+        "top_score": top_score[:, 0],
+    }

@@ -1,0 +1,33 @@
+"""Every model by its name: its class, and the settings in which it differs from the class's defaults."""
+
+from typing import Any
+
+from dlan_tf.data.catalog import Catalog
+from dlan_tf.errors import check_choice
+from dlan_tf.models.dlan import DLAN, PAPER
+from dlan_tf.models.recommender import Recommender
+from dlan_tf.models.settings import Settings
+
+MODELS: dict[str, tuple[type[Recommender], dict[str, Any]]] = {
+    "dlan": (DLAN, {}),
+    "dlan-paper": (DLAN, PAPER),
+    "dlan-vv": (DLAN, PAPER | {"intervals": False}),
+    "dlan-u": (DLAN, PAPER | {"friends": 0}),
+    "dlan-mha": (DLAN, PAPER | {"heads": 1}),
+    "dlan-base": (DLAN, PAPER | {"intervals": False, "friends": 0, "heads": 1}),
+}
+COUNTERS: tuple[str, ...] = ()
+
+
+def settings_of(name: str, /, **settings: Any) -> Settings:
+    """A model's full settings. Refuses an unknown name or setting without building anything."""
+    check_choice("model", name, MODELS)
+    kind, preset = MODELS[name]
+    return kind.Settings.of(preset | settings)
+
+
+def create_model(name: str, catalog: Catalog, /, *, dtype: Any = None, **settings: Any) -> Recommender:
+    """An untrained model, such as `create_model("dlan-paper", data.catalog, heads=3)`."""
+    check_choice("model", name, MODELS)
+    kind, preset = MODELS[name]
+    return kind(catalog, name=name, dtype=dtype, **(preset | settings))
