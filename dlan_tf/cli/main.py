@@ -14,7 +14,7 @@ from typing import NoReturn
 import dlan_tf
 from dlan_tf.errors import InputError
 
-COMMANDS: list[str] = ["serve"]
+COMMANDS = ["demo", "data", "train", "evaluate", "recommend", "export", "serve"]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _silence_native_logs() -> None:
-    """TensorFlow's C++ writes some lines whatever its log level, so Python's stderr moves to a descriptor of its own."""
+    """TensorFlow's C++ writes some lines whatever its log level, so Python's stderr gets its own descriptor."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -1,0 +1,21 @@
+"""Export a model for TF Serving, as the next version in a base folder.
+
+example: dlan export run models/dlan
+"""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run folder or a .keras file")
+    parser.add_argument("base", metavar="BASE", type=Path, help="the folder of numbered versions")
+
+
+def run(args: argparse.Namespace) -> None:
+    from dlan_tf.export.writer import export_saved_model
+    from dlan_tf.models.saving import load_model
+    from dlan_tf.runs.folder import load_run
+
+    metrics = load_run(args.run).metrics if args.run.is_dir() else None
+    print(export_saved_model(load_model(args.run), args.base, metrics))

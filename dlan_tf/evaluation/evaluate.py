@@ -1,0 +1,77 @@
+"""Scores a model on rows that it has not learned from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dlan_tf.data.local_time import iso
+from dlan_tf.data.protocols import distinct
+from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.trails import Trails
+from dlan_tf.data.windows import Encoded, Queries
+from dlan_tf.errors import InputError
+from dlan_tf.evaluation.metrics import summarize
+from dlan_tf.evaluation.predictions import outcomes, predict
+from dlan_tf.models.recommender import Recommender
+from dlan_tf.progress import Progress
+
+
+def affordable_queries(model: Recommender) -> int:
+    """How many queries of a part are scored by default: all of an ordinary log's, and a sample of a huge one's."""
+    return int(np.clip(4e9 // model.scan_size, 2_000, 50_000))
+
+
+def score_parts(
+    model: Recommender, parts: Mapping[str, Queries], max_queries: int | None, progress: Progress
+) -> dict[str, pd.DataFrame]:
+    """The predictions for each part, indexed by their rows in the trails."""
+    most = affordable_queries(model) if max_queries is None else max_queries
+    predictions = {}
+    for name, queries in parts.items():
+        sample = queries.sample(most)
+        if len(sample) < len(queries):
+            progress.note(f"Scoring a sample of {len(sample):,} of the {len(queries):,} {name} queries.")
+        predictions[name] = predict(model, sample, progress, f"Scoring {name}").set_axis(sample.rows)
+    return predictions
+
+
+def later_queries(model: Recommender, trails: Trails) -> Queries:
+    return Queries(Encoded.of(trails, model.catalog), np.flatnonzero(trails.time > model.trained_until))
+
+
+def unlearned_queries(model: Recommender, check_ins: pd.DataFrame) -> Queries:
+    """Each check-in after `model.trained_until`, with the user's earlier ones as its history."""
+    if len(check_ins):
+        queries = later_queries(model, distinct(Trails.of(check_ins))[0])
+        if len(queries):
+            return queries
+    raise InputError(
+        f"no check-in is later than {iso(model.trained_until)}, up to which the model has learned. "
+        "Give a log that goes on past then; a run's own held-out figures are in its metrics.json."
+    )
+
+
+def evaluate(model: Recommender, data: Any, *, with_time: bool = True) -> dict[str, Any]:
+    """Returns `queries`, `acc@1` to `acc@20`, `mrr@20` and `calibration_error`, ranking the whole catalog.
+
+    Args:
+        model: Any model of this package.
+        data: `validation` or `test` of the `prepare` that gave the model its catalog. Or a log, in any form that
+            `read_checkins` takes: its rows after `model.trained_until` are then the queries.
+        with_time: Whether the model is told when each visit happens.
+    """
+    queries = getattr(data, "queries", None)
+    if isinstance(queries, Queries):
+        if not queries.encoded.catalog.matches(model.catalog):
+            raise InputError(
+                f"the model's catalog is not that of this split, and it has learned until {iso(model.trained_until)}. "
+                "Pass the check-ins themselves, to score the rows after that."
+            )
+    elif isinstance(getattr(data, "element_spec", None), tuple):
+        raise InputError("these are training windows, or changed ones. Pass `data.validation` or `data.test` as it is.")
+    else:
+        check_ins = read_checkins(data, require_coordinates=False, default_zone=model.catalog.main_zone)
+        queries = unlearned_queries(model, check_ins)
+    return summarize(outcomes(model, queries.batches(model.query_batch), with_time))

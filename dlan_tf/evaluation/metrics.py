@@ -1,0 +1,43 @@
+"""Accuracy, reciprocal rank and calibration, from the outcome of each query. NumPy and pandas alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+CUTOFFS = (1, 5, 10, 15, 20)
+METRICS = (*(f"acc@{k}" for k in CUTOFFS), "mrr@20")
+CALIBRATION_BINS = 10
+# Each part of a split is reported twice. The same ending marks the columns of the predictions.
+WITHOUT_TIME = "_without_time"
+
+
+def per_query(rank: pd.Series) -> pd.DataFrame:
+    """Each metric of each query. A missing rank is a miss."""
+    ranks = rank.to_numpy(float, na_value=np.inf)
+    columns = [*((ranks <= k).astype(float) for k in CUTOFFS), (ranks <= 20) / ranks]
+    return pd.DataFrame(dict(zip(METRICS, columns, strict=True)), rank.index)
+
+
+def calibration(rank: pd.Series, top_score: pd.Series) -> pd.DataFrame:
+    """For each tenth of the top score: how many `queries`, their mean `score`, and the `accuracy` of the top place."""
+    frame = pd.DataFrame({"score": top_score.astype(float), "accuracy": per_query(rank)["acc@1"]})
+    bins = frame.groupby(np.minimum(top_score * CALIBRATION_BINS // 1, CALIBRATION_BINS - 1))
+    return bins.mean().assign(queries=bins.size())
+
+
+def summarize(predictions: pd.DataFrame, ending: str = "") -> dict[str, Any]:
+    if predictions.empty:
+        return {"queries": 0, **dict.fromkeys([*METRICS, "calibration_error"])}
+    rank = predictions[f"rank{ending}"]
+    bins = calibration(rank, predictions[f"top_score{ending}"])
+    return {
+        "queries": len(rank),
+        **per_query(rank).mean().to_dict(),
+        "calibration_error": float(np.average((bins["score"] - bins["accuracy"]).abs(), weights=bins["queries"])),
+    }
+
+
+def summarize_parts(parts: Mapping[str, pd.DataFrame]) -> dict[str, dict[str, Any]]:
+    return {name + ending: summarize(part, ending) for ending in ("", WITHOUT_TIME) for name, part in parts.items()}

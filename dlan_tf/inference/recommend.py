@@ -1,0 +1,85 @@
+"""Recommendations from a model in this process."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+
+from dlan_tf.data.columns import PLACE
+from dlan_tf.data.reader import read_checkins
+from dlan_tf.errors import InputError
+from dlan_tf.inference.ranker import Ranker
+from dlan_tf.inference.requests import Filters, QueryTime, batches, empty_frame, to_frame
+from dlan_tf.models.recommender import Recommender
+from dlan_tf.progress import SILENT, Progress
+
+PART_ROWS = 50_000
+
+
+def recommend_in_parts(
+    model: Recommender,
+    check_ins: pd.DataFrame,
+    k: int,
+    at: QueryTime,
+    filters: Filters,
+    users: Iterable[str] | None,
+    progress: Progress = SILENT,
+) -> Iterator[pd.DataFrame]:
+    """`recommend` for clean check-ins, in one or more parts. Everything is checked before the first."""
+    catalog = model.catalog
+    if filters.category and filters.category not in catalog.categories:
+        some = ", ".join(f'"{name}"' for name in catalog.categories[catalog.categories != ""][:5]) or "none at all"
+        raise InputError(f'the model knows no category "{filters.category}". Its categories include: {some}.')
+    requests = batches(check_ins, k, at, filters, users, model.query_batch, catalog.main_zone)
+    function = Ranker.of(model).function(filters.signature_name)
+    answers: list[tuple[np.ndarray, ...]] = []
+
+    def part() -> pd.DataFrame:
+        frame = to_frame(*map(np.concatenate, zip(*answers, strict=True))) if answers else empty_frame()
+        answers.clear()
+        return describe_places(model, frame)
+
+    with progress.bar("Recommending", check_ins.attrs["summary"]["users"], "user") as bar:
+        for inputs in requests:
+            if len(answers) * model.query_batch * k >= PART_ROWS:
+                yield part()
+            outputs = function(**{name: tf.constant(values) for name, values in inputs.items()})
+            answers.append((inputs["user_id"], outputs["poi_ids"].numpy(), outputs["scores"].numpy()))
+            bar.update(len(inputs["user_id"]))
+    yield part()
+
+
+def describe_places(model: Recommender, recommendations: pd.DataFrame) -> pd.DataFrame:
+    """Adds what the catalog knows of each place. That is nothing for one that opened after training."""
+    return recommendations.join(model.catalog.places, on=PLACE)
+
+
+def recommend(
+    model: Recommender,
+    history: Any,
+    k: int = 10,
+    at: QueryTime = None,
+    *,
+    users: Iterable[str] | None = None,
+    near: tuple[float, float] | None = None,
+    radius_km: float = 0,
+    category: str = "",
+    exclude_visited: bool = False,
+    exclude: Sequence[str] = (),
+) -> pd.DataFrame:
+    """The `k` likeliest next places of each user: `user_id`, `rank`, `poi_id`, `score`, and the place's own columns.
+
+    Args:
+        model: Any model of this package.
+        history: Check-ins with `user_id`, `poi_id` and `timestamp`, in any form that `read_checkins` takes.
+        k: How many places for each user.
+        at: When the next visit happens: Unix seconds, `"now"`, a text or a datetime, which is in the model's main time
+            zone unless it names one. `None` is "whenever that is".
+        users: Whom to answer, with or without check-ins. By default, everyone in `history`.
+        near, radius_km, category, exclude_visited, exclude: See `Filters`.
+    """
+    filters = Filters(near, radius_km, category, exclude_visited, exclude)
+    check_ins = read_checkins(history, require_coordinates=False, default_zone=model.catalog.main_zone)
+    return pd.concat(recommend_in_parts(model, check_ins, k, at, filters, users), ignore_index=True)
