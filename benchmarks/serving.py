@@ -1,0 +1,94 @@
+"""Latency, throughput and memory of `dlan serve`, against a floor measured in the same run. Prints JSON.
+
+Each server has its own process. The kinds of call take turns, so that a busy machine slows them alike.
+  bare        a bare Python gRPC server on a do-nothing SavedModel: the floor
+  do_nothing  `dlan serve` on that model: what the server costs without the model
+  grpc, rest  `dlan serve` on the real model, with the request built ahead of time
+  client      the same through `Client.recommend`, from a DataFrame to a DataFrame
+  batch       64 queries in one gRPC request
+
+example: python -m benchmarks.serving models/dlan checkins.csv
+"""
+
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+import dlan_tf
+from benchmarks import serving_floor
+from benchmarks.serving_callers import over_grpc, over_rest
+from benchmarks.serving_setup import USERS, long_histories, parser_for, queries, running, serve_arguments
+
+CALLS_PER_TURN = 20
+
+
+def milliseconds(callers: Mapping[str, Callable[[int], object]], turns: int) -> dict[str, np.ndarray]:
+    """The time of every call, but for a first turn that opens the connections."""
+    times: dict[str, list[float]] = {name: [] for name in callers}
+    for turn in range(turns + 1):
+        for name, call in callers.items():
+            for index in range(2 if name == "batch" else CALLS_PER_TURN):
+                start = time.perf_counter()
+                call(turn * CALLS_PER_TURN + index)
+                if turn:
+                    times[name].append(1000 * (time.perf_counter() - start))
+    return {name: np.array(values) for name, values in times.items()}
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--turns", type=int, default=50, help=f"of {CALLS_PER_TURN} calls each (default: %(default)s)")
+    args = parser.parse_args()
+    histories = long_histories(args.checkins)
+    singles, batch = queries(histories)
+    one_user = histories[histories["user_id"] == batch["user_id"][0]]
+
+    with ExitStack() as stack:
+        empty_base = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        serving_floor.save_do_nothing(empty_base / "1", singles[0])
+        bare = stack.enter_context(running(serving_floor.__file__, empty_base / "1"))
+        do_nothing = stack.enter_context(running(*serve_arguments(empty_base)))
+        real = stack.enter_context(running(*serve_arguments(args.base)))
+        client = stack.enter_context(dlan_tf.Client(real.grpc_address))
+        memory = {"bare": bare.megabytes(), "ready": real.megabytes()}
+        callers: dict[str, Callable[[int], object]] = {
+            "bare": over_grpc(bare.grpc_address, singles),
+            "do_nothing": over_grpc(do_nothing.grpc_address, singles),
+            "grpc": over_grpc(real.grpc_address, singles),
+            "rest": over_rest(real.rest_address, singles),
+            "client": lambda _: client.recommend(one_user, at=batch["query_time"][0]),
+            "batch": over_grpc(real.grpc_address, [batch]),
+        }
+        times = milliseconds(callers, args.turns)
+        memory["after"] = real.megabytes()
+
+    single_rate, batch_rate = 1000 / times["grpc"].mean(), USERS * 1000 / times["batch"].mean()
+    report = {
+        "cores": os.cpu_count(),
+        "latency": {
+            name: {
+                "calls": len(values),
+                "p50_ms": round(np.median(values), 3),
+                "p99_ms": round(np.percentile(values, 99), 3),
+                "p50_over_bare": round(np.median(values) / np.median(times["bare"]), 2),
+            }
+            for name, values in times.items()
+        },
+        "queries_per_second": {
+            "single": round(single_rate),
+            "batches_of_64": round(batch_rate),
+            "ratio": round(batch_rate / single_rate, 2),
+        },
+        "server_rss_mib": memory,
+    }
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""One request, built ahead of time, over each protocol. A call returns the version that answered, if it is told."""
+
+import http.client
+import json
+from collections.abc import Callable, Sequence
+
+import grpc
+import numpy as np
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
+
+from dlan_tf.export.tensors import predict_request
+
+Caller = Callable[[int], int | None]
+TIMEOUT_SECONDS = 30
+
+
+def over_grpc(address: str, queries: Sequence[dict[str, np.ndarray]]) -> Caller:
+    # Without a pool of its own, every channel to one address would share a connection.
+    stub = PredictionServiceStub(grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)]))
+    requests = [predict_request("serving_default", inputs) for inputs in queries]
+
+    def call(index: int) -> int:
+        response = stub.Predict(requests[index % len(requests)], timeout=TIMEOUT_SECONDS)
+        if not response.outputs["poi_ids"].string_val:
+            raise RuntimeError("The answer holds no places.")
+        return response.model_spec.version.value
+
+    return call
+
+
+def over_rest(address: str, queries: Sequence[dict[str, np.ndarray]]) -> Caller:
+    connection = http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS)
+    bodies = [json.dumps({"inputs": inputs}, default=np.ndarray.tolist).encode() for inputs in queries]
+
+    def call(index: int) -> None:
+        connection.request("POST", "/v1/models/dlan:predict", bodies[index % len(bodies)])
+        answer = json.load(connection.getresponse())
+        if "outputs" not in answer:
+            raise RuntimeError(answer)
+
+    return call
