@@ -4,6 +4,12 @@ from typing import Any
 
 from dlan_tf.data.catalog import Catalog
 from dlan_tf.errors import check_choice
+from dlan_tf.models.baselines.counter import Counter
+from dlan_tf.models.baselines.frequency import Frequency
+from dlan_tf.models.baselines.markov import Markov
+from dlan_tf.models.baselines.nearby import Nearby
+from dlan_tf.models.baselines.popularity import Popularity
+from dlan_tf.models.baselines.routine import Routine
 from dlan_tf.models.dlan import DLAN, PAPER
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.settings import Settings
@@ -15,8 +21,13 @@ MODELS: dict[str, tuple[type[Recommender], dict[str, Any]]] = {
     "dlan-u": (DLAN, PAPER | {"friends": 0}),
     "dlan-mha": (DLAN, PAPER | {"heads": 1}),
     "dlan-base": (DLAN, PAPER | {"intervals": False, "friends": 0, "heads": 1}),
+    "popularity": (Popularity, {}),
+    "frequency": (Frequency, {}),
+    "markov": (Markov, {}),
+    "routine": (Routine, {}),
+    "nearby": (Nearby, {}),
 }
-COUNTERS: tuple[str, ...] = ()
+COUNTERS = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, Counter))
 
 
 def settings_of(name: str, /, **settings: Any) -> Settings:
