@@ -48,6 +48,10 @@ class Atlas(Constants):
             "links", np.pad(np.c_[catalog.link_place, catalog.link_users], [(0, MAX_LINKS), (0, 0)])
         )
 
+    def all_places(self) -> Tensor:
+        """`(1, places)`."""
+        return ops.expand_dims(ops.arange(self.places, dtype="int32"), 0)
+
     def category(self, places: Tensor) -> Tensor:
         return _integers(self._category, places)
 

@@ -14,6 +14,10 @@ from dlan_tf.models.dlan_network import Network
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.ranking import TINY, Proposal
 
+# Up to this size, which covers the paper's two cities, training sums its softmax over every place. Above it, the
+# sum is estimated from the sampled ones.
+EXACT_PLACES = 8192
+
 
 def longest_intervals(catalog: Catalog) -> tuple[float, float]:
     """Bounds on the hours and the kilometres between two training rows."""
@@ -55,16 +59,17 @@ class PaperNetwork(Network):
     def query_losses(self, context: Context, state: Trajectory, target: Tensors) -> Tensor:
         negatives = target["uniform"][:, : self.settings.balanced_negatives]
         logits = self._logits(context, state, losses.candidates(target, negatives, self.atlas.places))
-        # The softmax's sum is over the whole catalog, which all windows then share, or is estimated from a sample.
-        rows = 1 if target["negatives"].shape[1] == self.atlas.places else None
-        summed = self._logits(context, state, target["negatives"][:rows]) - per_entry(target["log_count"][:rows])
+        if self.atlas.places <= EXACT_PLACES:
+            summed = self._logits(context, state, self.atlas.all_places())
+        else:
+            summed = self._logits(context, state, target["negatives"]) - per_entry(target["log_count"])
         log_sum = ops.logsumexp(summed, axis=2, keepdims=True)
         votes = ops.exp(ops.minimum(logits - log_sum, 0.0))
         has_history = as_float(context.last(context.real))
         return losses.balanced(self._mean_over_prefix(context, votes), target, negatives) * has_history
 
     def propose(self, context: Context, state: Trajectory) -> Proposal:
-        places = ops.expand_dims(ops.arange(self.atlas.places, dtype="int32"), 0)
-        votes = self._mean_over_prefix(context, ops.softmax(self._logits(context, state, places)))[:, 0]
+        logits = self._logits(context, state, self.atlas.all_places())
+        votes = self._mean_over_prefix(context, ops.softmax(logits))[:, 0]
         popularity = self.atlas.check_ins / ops.sum(self.atlas.check_ins)
         return Proposal(ops.where(context.real[:, -1:], votes + TINY, popularity))

@@ -90,7 +90,7 @@ class Recommender(Trainable):
         return Proposal(ops.softmax(self.match(context, state, self.all_places())[:, 0]) + ranking.TINY)
 
     def all_places(self) -> Tensor:
-        return ops.expand_dims(ops.arange(self.atlas.places, dtype="int32"), 0)
+        return self.atlas.all_places()
 
     def context(self, window: Tensors, training: bool = False) -> Context:
         """Cuts a window to the model's history. In training, also hides what serving will not always have."""
