@@ -58,6 +58,11 @@ class Trainable(keras.Model):
         config = super().get_compile_config()
         return config and {**config, "jit_compile": self._xla}
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras compiles a loaded model with its own `compile` only if this method is overridden too."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_weights)
+
     def fit(self, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
         kwargs.setdefault("shuffle", False)
         return super().fit(*args, callbacks=[_Epochs(kwargs.get("initial_epoch", 0)), *(callbacks or [])], **kwargs)
