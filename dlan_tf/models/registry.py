@@ -4,12 +4,20 @@ from typing import Any
 
 from dlan_tf.data.catalog import Catalog
 from dlan_tf.errors import check_choice
+from dlan_tf.models.baselines.baseline import Baseline
 from dlan_tf.models.baselines.counter import Counter
+from dlan_tf.models.baselines.fpmc_lr import FPMCLR
 from dlan_tf.models.baselines.frequency import Frequency
 from dlan_tf.models.baselines.markov import Markov
 from dlan_tf.models.baselines.nearby import Nearby
+from dlan_tf.models.baselines.plspl import PLSPL
 from dlan_tf.models.baselines.popularity import Popularity
+from dlan_tf.models.baselines.prme import PRME
 from dlan_tf.models.baselines.routine import Routine
+from dlan_tf.models.baselines.st_rnn import STRNN
+from dlan_tf.models.baselines.stan import STAN
+from dlan_tf.models.baselines.stgcn import STGCN
+from dlan_tf.models.baselines.stgn import STGN
 from dlan_tf.models.dlan import DLAN, PAPER
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.settings import Settings
@@ -21,12 +29,20 @@ MODELS: dict[str, tuple[type[Recommender], dict[str, Any]]] = {
     "dlan-u": (DLAN, PAPER | {"friends": 0}),
     "dlan-mha": (DLAN, PAPER | {"heads": 1}),
     "dlan-base": (DLAN, PAPER | {"intervals": False, "friends": 0, "heads": 1}),
+    "fpmc-lr": (FPMCLR, {}),
+    "prme": (PRME, {}),
+    "st-rnn": (STRNN, {}),
+    "stgn": (STGN, {}),
+    "stgcn": (STGCN, {}),
+    "plspl": (PLSPL, {}),
+    "stan": (STAN, {}),
     "popularity": (Popularity, {}),
     "frequency": (Frequency, {}),
     "markov": (Markov, {}),
     "routine": (Routine, {}),
     "nearby": (Nearby, {}),
 }
+BASELINES = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, Baseline))
 COUNTERS = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, Counter))
 
 

@@ -4,6 +4,7 @@ from keras import ops
 
 from dlan_tf.layers.context import Context
 from dlan_tf.layers.geometry import squared_chords
+from dlan_tf.models.baselines.baseline import is_located
 from dlan_tf.models.baselines.counter import Counter
 from dlan_tf.models.ranking import TINY, Proposal
 
@@ -16,6 +17,5 @@ class Nearby(Counter):
 
     def propose(self, context: Context, state: Any) -> Proposal:
         squares = squared_chords(context.here, ops.expand_dims(self.atlas.position, 1))[:, 0]
-        is_located = ops.any(context.known, axis=1, keepdims=True)
-        weights = self.shares(self.atlas.check_ins) / ops.where(is_located, squares + SOFTENING_KM2, 1.0)
+        weights = self.shares(self.atlas.check_ins) / ops.where(is_located(context)[:, 0], squares + SOFTENING_KM2, 1.0)
         return Proposal(weights / ops.sum(weights, axis=1, keepdims=True) + TINY)

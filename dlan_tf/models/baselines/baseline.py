@@ -1,0 +1,59 @@
+"""What the baselines that learn have in common."""
+
+import dataclasses
+from typing import Any
+
+from keras import ops
+
+from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.table import Table
+from dlan_tf.models import losses
+from dlan_tf.models.losses import Tensors
+from dlan_tf.models.recommender import Recommender
+from dlan_tf.models.settings import Settings
+
+
+@dataclasses.dataclass(frozen=True)
+class BaselineSettings(Settings):
+    """Baselines stop on validation. Each one's `d` and `learning_rate` won `benchmarks/baselines_search.py`."""
+
+    history: int = 8
+    epochs: int = 12
+    patience: int = 2
+    weight_decay: float = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class SequenceSettings(BaselineSettings):
+    """Every check-in of a window is also a query, so that one pass over a trail serves them all."""
+
+    history: int = 50
+    window_queries: int = 50
+    batch_queries: int = 400
+    dropout: float = 0.2
+
+
+class Baseline(Recommender):
+    Settings = BaselineSettings
+
+    def table(self, of: str, name: str, width: int = 0, scale: float = 0.05) -> Table:
+        """Vectors, `d` wide by default, for each place, user or category."""
+        size = {"place": self.atlas.places, "user": self.atlas.users, "category": self.atlas.categories}[of]
+        return Table(size, width or self.settings.d, of, scale, dtype=self.dtype_policy, name=name)
+
+    def pairwise_losses(self, context: Context, state: Any, target: Tensors, negatives: int = 64) -> Tensor:
+        """Bayesian personalised ranking against places drawn with equal chances."""
+        drawn = target["uniform"][:, :negatives]
+        logits = self.match(context, state, losses.candidates(target, drawn, self.atlas.places))
+        return losses.pairwise(logits, target, drawn)
+
+
+def dot(queries: Tensor, places: Tensor) -> Tensor:
+    """float32 `(B, Q, C)` from `(B, Q, d)` and `(B or 1, C, d)`."""
+    return as_float(ops.matmul(queries, ops.transpose(places, [0, 2, 1])))
+
+
+def is_located(context: Context) -> Tensor:
+    """`(B, Q, 1)`: whether a known place has come before the query. If not, `context.here` is only a stand-in."""
+    return ops.expand_dims(context.last(ops.cumsum(ops.cast(context.known, "int32"), axis=1)) > 0, 2)

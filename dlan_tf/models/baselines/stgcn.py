@@ -1,0 +1,16 @@
+import dataclasses
+
+from dlan_tf.models.baselines.baseline import SequenceSettings
+from dlan_tf.models.baselines.stgn import STGN
+
+
+@dataclasses.dataclass(frozen=True)
+class STGCNSettings(SequenceSettings):
+    d: int = 32
+
+
+class STGCN(STGN):
+    """`STGN` with coupled input and forget gates: it forgets as much as it admits. The departures are the same."""
+
+    Settings = STGCNSettings
+    coupled = True
