@@ -8,12 +8,13 @@ import numbers
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data.local_time import iso
 from dlan_tf.data.times import parse_time
 from dlan_tf.errors import InputError
 from dlan_tf.limits import MAX_BATCH, MAX_EXCLUDED, MAX_HISTORY, MAX_ID_LENGTH, MAX_K, MAX_UNIX_SECONDS
@@ -187,8 +188,8 @@ class _Histories:
         if last.max(initial=0) > query_time:
             user = last.argmax()
             raise InputError(
-                f'at ({_iso(query_time)}) is before the last check-in of user "{self.user_ids[user]}" '
-                f"({_iso(last[user])}). Give a later time, or drop the later check-ins."
+                f'at ({iso(query_time)}) is before the last check-in of user "{self.user_ids[user]}" '
+                f"({iso(last[user])}). Give a later time, or drop the later check-ins."
             )
 
     def inputs(self, users: slice) -> dict[str, np.ndarray]:
@@ -232,7 +233,3 @@ def _texts(values: np.ndarray) -> np.ndarray:
     array = np.asarray(values)
     texts = [value.decode() if isinstance(value, bytes) else value for value in array.ravel().tolist()]
     return np.array(texts, object).reshape(array.shape)
-
-
-def _iso(seconds: int) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
