@@ -28,6 +28,7 @@ setup(
     package_data={"": ["*.tsv", "*.bib", "*.jinja", "py.typed"]},
     install_requires=[
         "aiohttp>=3.9",
+        "chardet>=7.8",
         "importlib_resources",  # TFDS imports it without declaring it
         "jinja2>=3.1",
         "keras>=3.13",
@@ -35,6 +36,7 @@ setup(
         "numpy>=2.0",
         "pandas>=2.2",
         "pyarrow>=17",
+        "requests",
         "scipy>=1.13",
         "tensorflow>=2.20",
         "tensorflow-datasets>=4.9.9",
@@ -43,10 +45,11 @@ setup(
         "tqdm",
         "tzdata",
         "tzfpy",
+        "wrapt>=1.14",
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.20"],
-        "test": ["pytest>=8", "pytest-xdist", "psutil"],
+        "test": ["pytest>=8", "pytest-xdist", "psutil", "ipykernel", "nbclient", "playwright"],
         "lint": ["mypy", "ruff"],
     },
     entry_points={"console_scripts": ["dlan = dlan_tf.cli.main:console"]},

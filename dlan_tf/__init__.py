@@ -4,11 +4,18 @@ import importlib
 from pathlib import Path
 from typing import Any
 
+import wrapt
+
 __version__ = "0.1.0"
 
 # In a checkout, `datasets/` and `export/` lie beside this package, not in it.
 if not (Path(__file__).parent / "export").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
+
+# The builders register themselves as soon as TFDS is imported, which is now if it already has been.
+wrapt.register_post_import_hook(
+    lambda _: importlib.import_module("dlan_tf.datasets.common.register"), "tensorflow_datasets"
+)
 
 # Each public name is imported on first use, since Keras and TensorFlow take seconds to load.
 _PUBLIC = {
@@ -16,6 +23,8 @@ _PUBLIC = {
     "Client": "export.client",
     "DLAN": "models.dlan",
     "InputError": "errors",
+    "Server": "export.server",
+    "compare": "runs.compare",
     "create_model": "models.registry",
     "evaluate": "evaluation.evaluate",
     "export_saved_model": "export.writer",
@@ -24,16 +33,21 @@ _PUBLIC = {
     "prepare": "data.prepared",
     "read_checkins": "data.reader",
     "recommend": "inference.recommend",
+    "report": "runs.report",
+    "synthetic_city": "data.synthetic",
+    "study": "runs.study",
     "train": "runs.train",
 }
-__all__ = list(_PUBLIC)
+__all__ = [*_PUBLIC, "plots"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return importlib.import_module("dlan_tf.plots")
     if name not in _PUBLIC:
         raise AttributeError(f"module 'dlan_tf' has no attribute {name!r}")
     return getattr(importlib.import_module(f"dlan_tf.{_PUBLIC[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_PUBLIC])
+    return sorted({*globals(), *__all__})

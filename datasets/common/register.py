@@ -1,0 +1,8 @@
+"""Importing this makes the data sets known to `tfds.load`."""
+
+import importlib
+
+from dlan_tf.data.tfds_source import CONFIGS
+
+for name in CONFIGS:
+    importlib.import_module(f"dlan_tf.datasets.{name}.{name}_dataset_builder")

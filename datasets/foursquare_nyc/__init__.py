@@ -1,0 +1,1 @@
+"""Foursquare check-ins in New York."""

@@ -1,0 +1,45 @@
+"""The options of every command that reads check-ins."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from dlan_tf.data.columns import FIELDS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DATA_HELP = "a file, folder or pattern of check-ins, or a TFDS name such as foursquare_nyc"
+
+
+def _field_and_header(text: str) -> tuple[str, str]:
+    name, equals, header = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f'"{text}" is not FIELD=HEADER, as in poi_id=shop')
+    return name.strip(), header
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the data")
+    group.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        type=_field_and_header,
+        metavar="FIELD=HEADER",
+        help=f"the header of a field that is not recognised; may be repeated. Fields: {', '.join(FIELDS)}",
+    )
+    group.add_argument("--time-zone", metavar="ZONE", help="of times that state none (default: local at each place)")
+    group.add_argument("--time-format", metavar="FORMAT", help='as in "%%d/%%m/%%Y %%H:%%M" (default: detected)')
+    group.add_argument("--places", metavar="FILE", help="each place's coordinates, and perhaps its category and name")
+    group.add_argument("--encoding", metavar="NAME", help="of a text file, as in cp1250 (default: detected)")
+    group.add_argument(
+        "--max-skipped", type=float, metavar="SHARE", help="stop if more of the rows are unusable (default: 0.2)"
+    )
+
+
+def read_data(source: Any, args: argparse.Namespace, **kwargs: Any) -> "pd.DataFrame":
+    from dlan_tf.data.reader import read_checkins
+
+    names = ("time_zone", "time_format", "places", "encoding", "max_skipped")
+    options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    return read_checkins(source, columns=dict(args.column), **(options | kwargs))

@@ -1,0 +1,34 @@
+"""What was read, as a dictionary for JSON and as a few lines for people."""
+
+from typing import Any
+
+import pandas as pd
+
+from dlan_tf.data.columns import PLACE, TIME, USER
+from dlan_tf.data.skipping import REASONS
+
+
+def time_span(frame: pd.DataFrame) -> dict[str, str | None]:
+    if frame.empty:
+        return {"first": None, "last": None}
+    return {"first": f"{frame[TIME].min():%Y-%m-%dT%H:%M:%SZ}", "last": f"{frame[TIME].max():%Y-%m-%dT%H:%M:%SZ}"}
+
+
+def count(frame: pd.DataFrame) -> dict[str, Any]:
+    users, places = (int(frame[name].nunique()) for name in (USER, PLACE))
+    return {"check_ins": len(frame), "users": users, "places": places, **time_span(frame)}
+
+
+def format_summary(summary: dict[str, Any]) -> str:
+    """Renders `read_checkins(...).attrs["summary"]`."""
+    lines = [
+        "{check_ins:,} check-ins by {users:,} users at {places:,} places, from {rows_read:,} rows".format(**summary)
+    ]
+    if summary["first"]:
+        lines.append("from {first} to {last}".format(**summary))
+    columns = (name if name == header else f'{name} = "{header}"' for name, header in summary["columns"].items())
+    lines += [f"columns: {', '.join(columns)}", f"time zone: {summary['time_zone']}"]
+    for reason, entry in summary["skipped"].items():
+        file = f" of {entry['file']}" if "file" in entry else ""
+        lines.append(f"skipped {entry['count']:,}: {REASONS[reason][0]} (first on line {entry['first_line']}{file})")
+    return "\n".join([*lines, *(f"note: {note}" for note in summary["notes"])])

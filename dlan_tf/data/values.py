@@ -1,0 +1,74 @@
+"""Turns Arrow columns of any type into text, labels and numbers. What cannot be converted is missing."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+def scalar_text(value: Any) -> str | None:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if pd.isna(value) is True else str(value)
+
+
+def text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers get no fraction or exponent: pandas makes floats of integer ids as soon as one is missing."""
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_finite(column), column.cast(pa.float64()), None)
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        return pc.if_else(whole, text(column.cast(pa.int64(), safe=False)), column.cast(pa.large_string()))
+    if isinstance(column.type, pa.BaseExtensionType) or not _casts_to_text(column):
+        return pa.chunked_array([[scalar_text(value) for value in column.to_pylist()]], pa.large_string())
+    return column.cast(pa.large_string())
+
+
+def _casts_to_text(column: pa.ChunkedArray) -> bool:
+    return not (pa.types.is_binary(column.type) or pa.types.is_fixed_size_binary(column.type))
+
+
+def filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text with "" for what is missing."""
+    column = text(column)
+    return column.fill_null("") if column.null_count else column
+
+
+def labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text in which labels that look the same are the same, whatever their spaces and the form of their accents."""
+    encoded = filled(column).dictionary_encode()
+    if not len(column):
+        return filled(column)
+    distinct = encoded.chunks[-1].dictionary
+    tidy = pa.array([" ".join(unicodedata.normalize("NFC", label).split()) for label in distinct.to_pylist()])
+    tidy = tidy.cast(pa.large_string())
+    if tidy.equals(distinct):
+        return filled(column)
+    return pa.chunked_array([tidy.take(chunk.indices) for chunk in encoded.chunks])
+
+
+def matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(column, pattern), bool)
+
+
+def numbers(column: pa.ChunkedArray) -> np.ndarray:
+    """float64, with NaN for what is no number. A comma is a decimal comma."""
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    return pa.chunked_array([_parse_numbers(chunk) for chunk in text(column).chunks], pa.float64()).to_numpy()
+
+
+def _parse_numbers(chunk: pa.Array) -> pa.Array:
+    try:
+        chunk[:8].cast(pa.float64())  # Arrow takes long to fail on a whole chunk
+        return chunk.cast(pa.float64())
+    except pa.ArrowInvalid:
+        chunk = pc.replace_substring(pc.utf8_trim_whitespace(chunk), ",", ".")
+        chunk = pc.replace_substring(chunk, "\N{MINUS SIGN}", "-")
+        return pc.if_else(pc.match_substring_regex(chunk, _NUMBER), chunk, None).cast(pa.float64())
