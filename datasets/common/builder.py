@@ -19,7 +19,7 @@ class _LocalInfo(tfds.core.DatasetInfo):
         """TFDS would ask Google Cloud Storage, which does not have these data sets."""
 
 
-class CheckInBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class CheckInBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A subclass gives the table of check-ins."""
 
     VERSION = tfds.core.Version("1.0.0")

@@ -15,7 +15,7 @@ from dlan_tf.datasets.common.builder import CheckInBuilder
 from dlan_tf.errors import InputError
 
 
-class FoursquareBuilder(CheckInBuilder, skip_registration=True):
+class FoursquareBuilder(CheckInBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A subclass names its file, and its numbers of check-ins, users and places."""
 
     STEM: str

@@ -18,16 +18,12 @@ from dlan_tf.errors import InputError
 SEPARATORS = ",\t;| "
 LINES_SEARCHED = 50
 _HEAD_BYTES = 1 << 18
-# Public data sets that come with no header, by the look of their first line.
-_LAYOUTS = {
-    r"([^\t]*\t){7}\w{3} \w{3} \d\d [\d:]{8} [-+]\d{4} \d{4}\s*": [
-        *("userId", "venueId", "venueCategoryId", "venueCategory"),
-        *("latitude", "longitude", "timezoneOffset", "utcTimestamp"),
-    ],
-    r"\d+\t[-\d]{10}T[\d:]{8}Z\t-?\d+\.\d+\t-?\d+\.\d+\t\w+\s*": [
-        *("user", "check-in time", "latitude", "longitude", "location id")
-    ],
-}
+# Foursquare's official files have no header, and are known by their last column. Kaggle's copy has these.
+_FOURSQUARE_TIME = r"\w{3} \w{3} \d\d [\d:]{8} [-+]\d{4} \d{4}\s*"
+_FOURSQUARE_HEADERS = [
+    *("userId", "venueId", "venueCategoryId", "venueCategory"),
+    *("latitude", "longitude", "timezoneOffset", "utcTimestamp"),
+]
 
 
 @dataclass
@@ -70,11 +66,6 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _find_layout(lines: list[str], wanted: Wanted) -> _Layout:
     """The header is the line that names the most fields, under the separator that makes it do so."""
-    first = next((line for line in lines if line.strip()), "")
-    for pattern, headers in _LAYOUTS.items():
-        if re.fullmatch(pattern, first):
-            return _Layout("\t", headers, 0)
-
     options = [
         _Layout(separator, _cells(line, separator), above)
         for above, line in enumerate(lines, start=1)
@@ -85,7 +76,12 @@ def _find_layout(lines: list[str], wanted: Wanted) -> _Layout:
     # A file with no header has its columns named by position: --column user_id=1.
     numbered = _Layout(widest.separator, [str(index + 1) for index in range(len(widest.headers))], 0)
     best = max([*options[: len(SEPARATORS)], numbered, *options[len(SEPARATORS) :]], key=lambda o: _named(o, wanted))
-    return best if _named(best, wanted) >= 2 else widest
+    if _named(best, wanted) >= 2:
+        return best
+    alike = [row for row in options if len(row.headers) == len(_FOURSQUARE_HEADERS) and row.separator != " "]
+    if any(re.fullmatch(_FOURSQUARE_TIME, option.headers[-1]) for option in alike):
+        return _Layout(alike[0].separator, _FOURSQUARE_HEADERS, alike[0].lines_above - 1)
+    return widest
 
 
 def _named(layout: _Layout, wanted: Wanted) -> int:

@@ -90,7 +90,9 @@ class Wanted:
         required = [*self.required, *(COORDINATES if set(COORDINATES) & set(found) else ())]
         if missing := [name for name in FIELDS if name in required and name not in found]:
             advice = f"pass --column {missing[0]}=HEADER" if is_log else f"rename its column to {missing[0]}"
-            if is_log and missing[0] in COORDINATES:
+            if is_log and not found:
+                advice += ", with a position from 1 as HEADER if there is no header"
+            elif is_log and missing[0] in COORDINATES:
                 advice += ", or --places FILE"
             raise InputError(f"{source}: no column for {', '.join(missing)}: {advice}. {_listing(headers)}")
         return {name: found[name] for name in names if name in found}

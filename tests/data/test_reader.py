@@ -122,6 +122,7 @@ def test_official_layout_and_kaggles_agree(read):
     cells = ["7", "v1", "c9", "Café", "40.7", "-74.0", "-240", "Tue Apr 03 18:00:09 +0000 2012"]
     official = read("\t".join(cells).encode("latin-1"))
     header = "userId,venueId,venueCategoryId,venueCategory,latitude,longitude,timezoneOffset,utcTimestamp\n"
+    pd.testing.assert_frame_equal(official, read("Check-ins\n\n" + ";".join(cells)))
     pd.testing.assert_frame_equal(official, read(header + ",".join(cells)))
     assert official.iloc[0].tolist() == ["7", "v1", pd.Timestamp("2012-04-03T18:00:09Z"), 40.7, -74.0, "Café"]
 

@@ -7,7 +7,7 @@ def test_the_city_behaves_like_a_log():
     assert city.poi_id.nunique() > 1400
     assert 0.7 < city.duplicated(["user_id", "poi_id"]).mean() < 0.8
     local = city.timestamp.dt.tz_convert("America/Chicago")
-    assert (local.dt.dayofweek[city.category == "Office"] < 5).mean() > 0.9
+    assert (local.dt.day_of_week[city.category == "Office"] < 5).mean() > 0.9
     assert local.dt.hour[city.category == "Bar"].median() > local.dt.hour[city.category == "Café"].median()
 
 
