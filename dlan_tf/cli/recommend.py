@@ -21,6 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--user", metavar="ID", action="append", help="answer only this user; may be repeated")
     parser.add_argument("--out", metavar="FILE", type=Path, help="a new .csv or .parquet file")
+    parser.add_argument(
+        "--explain", action="store_true", help="add why: revisit or discovery, the visits that weigh most, the distance"
+    )
     filters = parser.add_argument_group("filters")
     filters.add_argument(
         "--near", metavar="LAT,LON", type=lambda text: text.split(","), help="in the south, write --near=-33.9,151.2"
@@ -47,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     history = read_data(args.history, args, require_coordinates=False, default_zone=model.catalog.main_zone)
     if history.attrs["summary"]["skipped"]:
         print(format_summary(history.attrs["summary"]), file=sys.stderr)
-    frames = recommend_in_parts(model, history, args.k, args.at, filters, args.user, Progress())
+    frames = recommend_in_parts(model, history, args.k, args.at, filters, args.user, Progress(), args.explain)
     if args.out:
         write_file(frames, args.out)
     else:

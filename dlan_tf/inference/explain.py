@@ -1,0 +1,135 @@
+"""Why this place: a score taken apart into the terms that the model added up."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+
+from dlan_tf.data.catalog import EARTH_RADIUS_KM, Catalog
+from dlan_tf.data.columns import PLACE, TIME
+from dlan_tf.errors import InputError
+from dlan_tf.inference.ranker import SIGNATURES, Ranker
+from dlan_tf.inference.requests import Filters, QueryTime, batches
+from dlan_tf.models.recommender import Recommender
+
+TOP_VISITS = 3
+_INPUTS = SIGNATURES["serving_default"]
+
+Arrays = dict[str, np.ndarray]
+
+
+class Explainer:
+    """Explains a model whose `Proposal` gives each past check-in its chance of being repeated. Refuses any other."""
+
+    def __init__(self, model: Recommender) -> None:
+        self.model = model
+        self._terms = _traced(model, self._proposal)
+
+    def _proposal(self, window: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        proposal = self.model.proposal(window)
+        if proposal.history is None:
+            raise InputError(
+                f'the model "{self.model.name}" scores all places in one step, so it has no revisit and discovery '
+                'terms to explain. Leave out explain (--explain), or use the model "dlan".'
+            )
+        return {"repeat": proposal.history, "discovery": tf.reduce_sum(proposal.catalog, axis=1)}
+
+    def columns(self, inputs: Arrays, poi_ids: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+        """A row for each place in a signature's `(B, K)` answer to `inputs`, in the order of `to_frame`."""
+        terms = self._terms(inputs)
+        query, rank = np.nonzero(poi_ids != b"")
+        answered = np.array([poi_id.decode() for poi_id in poi_ids[query, rank]], object)
+        visited, times = _newest(inputs, terms["repeat"].shape[1])
+
+        codes = pd.factorize(np.concatenate([answered, visited.ravel()]))[0]
+        is_visit = codes[len(answered) :].reshape(visited.shape)[query] == codes[: len(answered), None]
+        shares = np.where(is_visit, terms["repeat"][query] / scores[query, rank, None], 0)
+        # The two passes through the model may differ in a float's last digits.
+        revisit = shares.sum(axis=1).clip(max=1).round(4)
+        columns = {
+            "revisit_share": revisit,
+            "discovery_share": 1 - revisit,
+            "distance_km": _distance_km(self.model.catalog, visited, query, answered),
+            "visits": is_visit.sum(axis=1),
+        }
+        for number in range(1, TOP_VISITS + 1):
+            best = np.arange(len(query)), shares.argmax(axis=1)
+            found = shares[best] > 0
+            columns[f"visit_{number}"] = _as_times(times[query, best[1]]).where(found)
+            columns[f"visit_{number}_share"] = np.where(found, shares[best].clip(max=1), np.nan)
+            shares[best] = 0
+        repeats, discovery = terms["repeat"].sum(axis=1)[query], terms["discovery"][query]
+        elsewhere = (1 - repeats - discovery).clip(min=0)
+        return pd.DataFrame(
+            columns | {"query_revisit": repeats, "query_discovery": discovery, "query_elsewhere": elsewhere}
+        )
+
+    def no_rows(self) -> pd.DataFrame:
+        """The columns, with their types, when there is nobody to answer."""
+        inputs = {name: np.ones([1] * spec.shape.rank, spec.dtype.as_numpy_dtype) for name, spec in _INPUTS.items()}
+        inputs |= {"user_id": np.array([""], object), "history_poi_ids": np.array([[""]], object)}
+        return self.columns(inputs, np.empty((1, 0), object), np.empty((1, 0), np.float32))
+
+
+def attention_weights(model: Recommender, check_ins: pd.DataFrame, at: QueryTime = None) -> pd.DataFrame:
+    """For one user's clean check-ins, those that the model reads, oldest first.
+
+    `repeat` is each one's chance of being repeated, and `head_1`, `head_2`, ... the attention that the query pays it.
+    """
+
+    def weights(window: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        context = model.context(window)
+        state = model.encode(context)
+        repeat = model.propose(context, state).history
+        if repeat is None or not hasattr(state, "attention"):
+            raise InputError(f'the model "{model.name}" keeps no attention weights to draw. Use the model "dlan".')
+        return {"repeat": repeat[0], "attention": state.attention[0, :, -1]}
+
+    inputs = next(batches(check_ins, 1, at, Filters(), zone=model.catalog.main_zone))
+    terms = _traced(model, weights)(inputs)
+    (visited,), (times,) = _newest(inputs, len(terms["repeat"]))
+    heads = {f"head_{number}": values for number, values in enumerate(terms["attention"], 1)}
+    frame = pd.DataFrame({PLACE: visited, TIME: _as_times(times), "repeat": terms["repeat"], **heads})
+    return frame[visited != ""].reset_index(drop=True)
+
+
+def _traced(model: Recommender, read: Callable[[Any], dict[str, tf.Tensor]]) -> Callable[[Arrays], Arrays]:
+    """`read` on the very window that the ranker makes of a signature's inputs. It is traced once for a model."""
+    name = f"explain_{read.__name__}"
+    if not hasattr(model.traced, name):
+        ranker = Ranker.of(model)
+        function = tf.function(lambda **inputs: read(ranker.request(inputs).window), autograph=False)
+        setattr(model.traced, name, function.get_concrete_function(**_INPUTS))
+    graph = getattr(model.traced, name)
+
+    def run(inputs: Arrays) -> Arrays:
+        outputs = graph(**{key: tf.constant(inputs[key]) for key in _INPUTS})
+        return {key: values.numpy() for key, values in outputs.items()}
+
+    return run
+
+
+def _newest(inputs: Arrays, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The ids and times of each query's last `count` check-ins, padded on the left with an empty id."""
+    columns = inputs["history_length"][:, None] + np.arange(-count, 0)
+    poi_ids, times = (
+        np.take_along_axis(inputs[name], columns.clip(min=0), axis=1)
+        for name in ("history_poi_ids", "history_timestamps")
+    )
+    return np.where(columns >= 0, poi_ids, ""), times
+
+
+def _as_times(unix_seconds: np.ndarray) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(unix_seconds.astype("datetime64[s]"), tz="UTC")
+
+
+def _distance_km(catalog: Catalog, visited: np.ndarray, query: np.ndarray, poi_ids: np.ndarray) -> np.ndarray:
+    """From the query's last known place, where the model takes the user to be. NaN if either end is unknown."""
+    numbers = catalog.place_ids.get_indexer(visited.ravel()).reshape(visited.shape)[:, ::-1]
+    here = numbers[np.arange(len(numbers)), (numbers >= 0).argmax(axis=1)][query]
+    there = catalog.place_ids.get_indexer(poi_ids)
+    chord = np.linalg.norm(catalog.position[:, here] - catalog.position[:, there], axis=0)
+    km = 2 * EARTH_RADIUS_KM * np.arcsin((chord / (2 * EARTH_RADIUS_KM)).clip(max=1))
+    return np.where((here >= 0) & (there >= 0), km, np.nan)
