@@ -14,7 +14,7 @@ from typing import NoReturn
 import dlan_tf
 from dlan_tf.errors import InputError
 
-COMMANDS = ["demo", "data", "train", "evaluate", "recommend", "export", "serve"]
+COMMANDS = ["demo", "data", "train", "evaluate", "recommend", "report", "compare", "study", "export", "serve"]
 
 
 class _Parser(argparse.ArgumentParser):
