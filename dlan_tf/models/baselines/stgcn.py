@@ -1,11 +1,10 @@
 import dataclasses
 
-from dlan_tf.models.baselines.baseline import SequenceSettings
-from dlan_tf.models.baselines.stgn import STGN
+from dlan_tf.models.baselines.stgn import STGN, STGNSettings
 
 
 @dataclasses.dataclass(frozen=True)
-class STGCNSettings(SequenceSettings):
+class STGCNSettings(STGNSettings):
     d: int = 32
 
 
