@@ -36,7 +36,7 @@ def write(folder: Path, rows: int, layouts: list[str]) -> None:
         is_official = layout == "official"
         written = table.set_column(2, "timestamp", pc.strftime(moments, TIME_FORMATS[layout]))
         options = pyarrow.csv.WriteOptions(
-            not is_official, delimiter="\t" if is_official else ",", quoting_style="none"
+            include_header=not is_official, delimiter="\t" if is_official else ",", quoting_style="none"
         )
         pyarrow.csv.write_csv(written.select(OFFICIAL if is_official else range(7)), folder / layout, options)
 
