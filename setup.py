@@ -29,6 +29,7 @@ setup(
     install_requires=[
         "aiohttp>=3.9",
         "chardet>=7.8",
+        "filelock>=3.12",
         "importlib_resources",  # TFDS imports it without declaring it
         "jinja2>=3.1",
         "keras>=3.13",
@@ -49,7 +50,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.20"],
-        "test": ["pytest>=8", "pytest-xdist", "psutil", "ipykernel", "nbclient", "playwright"],
+        "test": ["pytest>=8", "pyyaml", "pytest-xdist", "psutil", "ipykernel", "nbclient", "playwright"],
         "lint": ["mypy", "ruff"],
     },
     entry_points={"console_scripts": ["dlan = dlan_tf.cli.main:console"]},

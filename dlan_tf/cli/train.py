@@ -1,6 +1,7 @@
 """Train a model, and score it on held-out check-ins.
 
-Writes RUN/model.keras, RUN/metrics.json and each held-out query's outcome.
+Writes RUN/model.keras, RUN/metrics.json and each held-out query's outcome. If it is stopped or killed, the same
+command goes on from its last checkpoint, which is kept in RUN.unfinished until the run is whole.
 
 example: dlan train visits.csv --out run
 """
@@ -12,6 +13,7 @@ from pathlib import Path
 from dlan_tf.cli.data_options import read_data
 from dlan_tf.cli.printing import print_metrics
 from dlan_tf.cli.train_options import add_train_options
+from dlan_tf.training.cluster import PRECISIONS, STRATEGIES, read_cluster
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,19 +28,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="carry on from a run; DATA is the whole current log",
     )
     add_train_options(parser)
+    group = parser.add_argument_group("devices and checkpoints")
+    group.add_argument(
+        "--strategy",
+        choices=STRATEGIES,
+        default="auto",
+        help="(default: multi-worker if TF_CONFIG is set, mirrored if there are several GPUs, else one-device)",
+    )
+    group.add_argument(
+        "--precision", choices=PRECISIONS, default="auto", help="(default: mixed on a GPU with tensor cores)"
+    )
+    group.add_argument(
+        "--checkpoint-every",
+        metavar="SECONDS",
+        type=float,
+        help="0 for every step (default: 10, or longer if writing would take over 2%% of the time)",
+    )
+    group.add_argument("--tensorboard", metavar="DIR", type=Path, help="write TensorBoard logs there")
 
 
 def run(args: argparse.Namespace) -> None:
     from dlan_tf.data.summary import format_summary
+    from dlan_tf.progress import Progress
     from dlan_tf.runs.folder import check_free
 
-    check_free(args.out)
-    check_ins = read_data(args.data, args)
+    if read_cluster(args.strategy):
+        from dlan_tf.training.devices import choose_devices
+
+        # Workers must meet before TensorFlow reads any data set, and one that is refused must tell the others.
+        with choose_devices(args.strategy, args.precision, Progress()).together():
+            check_ins = read_data(args.data, args)
+    else:
+        check_free(args.out)
+        check_ins = read_data(args.data, args)
     print(format_summary(check_ins.attrs["summary"]), file=sys.stderr)
 
     from dlan_tf.runs.train import train
 
-    names = ("model", "protocol", "seed", "split_at", "from_run", "max_queries")
+    names = ["model", "protocol", "seed", "split_at", "from_run", "max_queries"]
+    names += ["strategy", "precision", "checkpoint_every", "tensorboard"]
     result = train(check_ins, args.out, settings=dict(args.set), **{name: getattr(args, name) for name in names})
     print_metrics(result.metrics)
-    print(f"Saved {args.out}", file=sys.stderr)
+    print(f"Saved {args.out}" if result.folder else f"The chief has saved {args.out}", file=sys.stderr)

@@ -45,8 +45,8 @@ class LazyAdamW(keras.optimizers.Adam):
             return
         import tensorflow as tf  # the only back end with sparse gradients
 
-        rows, positions = tf.unique(gradient.indices)
-        summed = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+        gradient = _each_row_once(gradient)
+        rows, summed = gradient.indices, gradient.values
         used = [tf.gather(old.value if isinstance(old, keras.Variable) else old, rows) for old in state]
         for old, new in zip(state, self._updated(summed, *used, *learning_rate), strict=True):
             self.assign(old, tf.IndexedSlices(new, rows))
@@ -58,3 +58,33 @@ class LazyAdamW(keras.optimizers.Adam):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "row_decay": self.row_decay}
+
+
+def take_pooled_gradients(optimizer: keras.Optimizer) -> None:
+    """Readies any optimizer for gradients that the step has summed over the replicas already.
+
+    Keras sums last of all, so that each replica clips, and looks for overflow, in its own share alone.
+    """
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    inner._all_reduce_sum_gradients = list
+    if inner.clipnorm or inner.global_clipnorm or inner.clipvalue:
+        # Keras clips each use of a row apart, so the result would depend on which uses the pooling has merged.
+        inner._clip_gradients = lambda gradients: type(inner)._clip_gradients(inner, [*map(_each_row_once, gradients)])
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        optimizer.check_finite = _all_finite
+
+
+def _each_row_once(gradient: Any) -> Any:
+    import tensorflow as tf
+
+    if not isinstance(gradient, tf.IndexedSlices):
+        return gradient
+    rows, positions = tf.unique(gradient.indices)
+    summed = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+    return tf.IndexedSlices(summed, rows, gradient.dense_shape)
+
+
+def _all_finite(gradients: list[Any]) -> Any:
+    """Keras's own check makes the gradient of a table dense."""
+    values = [getattr(gradient, "values", gradient) for gradient in gradients if gradient is not None]
+    return ops.all(ops.stack([ops.all(ops.isfinite(value)) for value in values]))

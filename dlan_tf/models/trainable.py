@@ -1,21 +1,33 @@
 """How a recommender takes part in Keras's `compile`, `fit` and `evaluate`."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import ops
 
+from dlan_tf.errors import InputError
 from dlan_tf.layers.context import as_float
 from dlan_tf.layers.geometry import Tensor
 from dlan_tf.models import ranking
 from dlan_tf.models.losses import Tensors
-from dlan_tf.models.optimizer import LazyAdamW
+from dlan_tf.models.optimizer import LazyAdamW, take_pooled_gradients
+from dlan_tf.models.replicated import ON_TENSORFLOW, Replicated, traced
 
-_ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+
+class Diverged(InputError):
+    """Training has made a number that is not finite."""
+
+    def __init__(self, where: str, model: keras.Model) -> None:
+        precision = "" if model.compute_dtype == "float32" else ", or use the precision float32"
+        super().__init__(
+            f"training diverged {where}: the loss or a weight is not finite. Lower the setting learning_rate, "
+            f"which is {model.settings.learning_rate:g}{precision}."
+        )
 
 
-class Trainable(keras.Model):
+class Trainable(Replicated):
     """On TensorFlow, XLA compiles the gradients and not the whole step.
 
     The optimizer then updates a table's rows in place, and the same step runs under any `tf.distribute` strategy,
@@ -24,7 +36,7 @@ class Trainable(keras.Model):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._xla = True
+        self._xla = self.ranks_with_xla = True
         self.traced: Any = _Traced()
         self._trackers = [keras.metrics.Mean(name=name) for name in ("acc@1", "acc@5", "acc@10", "mrr@20")]
 
@@ -49,10 +61,20 @@ class Trainable(keras.Model):
         """Takes Keras's arguments, but the model brings its own loss and metrics, and by default a `LazyAdamW`."""
         if loss is not None or kwargs.get("metrics"):
             raise ValueError(f"The model has its own loss and metrics. Received: loss={loss}, {kwargs}")
-        if optimizer is None:
-            optimizer = LazyAdamW(self.settings.learning_rate, self.settings.weight_decay)
         self._xla, self.traced = bool(jit_compile) and not kwargs.get("run_eagerly"), _Traced()
-        super().compile(optimizer, jit_compile=False if _ON_TENSORFLOW else jit_compile, **kwargs)
+        self.ranks_with_xla = self._xla
+        with self._scope():
+            if optimizer is None:
+                optimizer = LazyAdamW(self.settings.learning_rate, self.settings.weight_decay)
+            super().compile(self._in_scope(optimizer), jit_compile=False if ON_TENSORFLOW else jit_compile, **kwargs)
+        if ON_TENSORFLOW:
+            take_pooled_gradients(self.optimizer)
+
+    def anneal(self, steps: int, done: int = 0) -> None:
+        """Tells the default optimizer how long the fit is. With `patience` that is unknown, and its rate is level."""
+        optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        if isinstance(optimizer, LazyAdamW):
+            optimizer.anneal(0 if self.settings.patience else steps, done)
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()
@@ -61,19 +83,25 @@ class Trainable(keras.Model):
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Keras compiles a loaded model with its own `compile` only if this method is overridden too."""
         self.compile(**keras.saving.deserialize_keras_object(config))
-        self.optimizer.build(self.trainable_weights)
+        self.build_optimizer()
 
-    def fit(self, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
+    def fit(self, x: Any = None, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
+        """Keras's `fit`. The windows of `prepare` follow the model's settings, and each worker builds its own share."""
+        first = kwargs.get("initial_epoch", 0)
+        if ON_TENSORFLOW and self.compiled and hasattr(x, "for_model"):
+            x, steps = x.for_model(self, first)
+            kwargs["steps_per_epoch"] = kwargs.get("steps_per_epoch") or steps
+        if self.distributed and hasattr(kwargs.get("validation_data"), "for_model"):
+            kwargs["validation_data"], steps = kwargs["validation_data"].for_model(self)
+            kwargs["validation_steps"] = min(kwargs.get("validation_steps") or steps, steps)
         kwargs.setdefault("shuffle", False)
-        return super().fit(*args, callbacks=[_Epochs(kwargs.get("initial_epoch", 0)), *(callbacks or [])], **kwargs)
+        return super().fit(x, *args, callbacks=[_Epochs(first), *(callbacks or [])], **kwargs)
 
-    def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        if not _ON_TENSORFLOW or self.run_eagerly:
+    def _compiled(self, function: Callable[..., Any], xla: bool) -> Callable[..., Any]:
+        if not ON_TENSORFLOW or self.run_eagerly:
             return function
-        import tensorflow as tf
-
         if not hasattr(self.traced, function.__name__):
-            setattr(self.traced, function.__name__, tf.function(function, jit_compile=self._xla, autograph=False))
+            setattr(self.traced, function.__name__, traced(function, xla))
         return getattr(self.traced, function.__name__)
 
     def _gradients(self, window: Tensors, target: Tensors) -> tuple[Tensor, list[Tensor], list[Tensor]]:
@@ -85,19 +113,23 @@ class Trainable(keras.Model):
             scaled = self.optimizer.scale_loss(loss)
         return loss, tape.gradient(scaled, self.trainable_weights), self.tallies(encoded, target)
 
-    def train_step(self, *args: Any) -> Any:
-        if not _ON_TENSORFLOW:
-            return super().train_step(*args)
-        import tensorflow as tf
+    def learn(self, batch: tuple[Tensors, Tensors]) -> Tensor:
+        """One replica's part in a step. Returns the loss of the whole batch."""
+        from dlan_tf.models.pooling import summed
 
-        window, target = args[0]
-        if not self.trainable_weights:
-            return {"loss": tf.zeros(())}
-        loss, gradients, tallies = self._compiled(self._gradients)(window, target)
-        self.optimizer.apply(gradients, self.trainable_weights)
-        loss, *tallies = tf.distribute.get_replica_context().all_reduce("sum", [loss, *tallies])
-        self._add_tallies(tallies)
-        self._loss_tracker.update_state(loss)
+        weights = self.trainable_weights
+        loss, gradients, tallies = self._compiled(self._gradients, self._xla)(*batch)
+        *pooled, loss = summed(
+            [*gradients, *tallies, loss], [weight.shape[0] if weight.ndim else 0 for weight in weights]
+        )
+        self.optimizer.apply(pooled[: len(weights)], weights)
+        self._add_tallies(pooled[len(weights) :])
+        return loss
+
+    def train_step(self, *args: Any) -> Any:
+        if not ON_TENSORFLOW:
+            return super().train_step(*args)
+        self._loss_tracker.update_state(self.learn(args[0]) if self.trainable_weights else 0.0)
         return {"loss": self._loss_tracker.result()}
 
     def _add_tallies(self, tallies: list[Tensor]) -> None:
@@ -109,10 +141,10 @@ class Trainable(keras.Model):
 
     def outcomes(self, window: Tensors, target: Tensors) -> Tensors:
         """The rank and the score of each held-out window's target, and the model's first choice."""
-        return self._compiled(self._outcomes)(window, target["place"][:, -1:])
+        return self._compiled(self._outcomes, self.ranks_with_xla)(window, target["place"][:, -1:])
 
     def test_step(self, *args: Any) -> Any:
-        if not _ON_TENSORFLOW:
+        if not ON_TENSORFLOW:
             return super().test_step(*args)
         window, target = args[0]
         outcomes, asked = self.outcomes(window, target), as_float(target["place"][:, -1] >= 0)
@@ -157,10 +189,8 @@ class _Epochs(keras.callbacks.Callback):
         self._initial_epoch, self._stepped = initial_epoch, False
 
     def on_train_begin(self, logs: Any = None) -> None:
-        optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
-        if isinstance(optimizer, LazyAdamW):
-            steps = 0 if self.model.settings.patience else self.params["steps"] or 0
-            optimizer.anneal(steps * self.params["epochs"], done=steps * self._initial_epoch)
+        steps = self.params["steps"] or 0
+        self.model.anneal(steps * self.params["epochs"], done=steps * self._initial_epoch)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._stepped = True
@@ -172,3 +202,5 @@ class _Epochs(keras.callbacks.Callback):
         if self._stepped:
             self.model.end_epoch()
         self._stepped = False
+        if logs and not math.isfinite(logs["loss"]) and not self.model.stop_training:
+            raise Diverged(f"in epoch {epoch + 1}", self.model)

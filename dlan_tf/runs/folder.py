@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 METRICS_FILE = "metrics.json"
 PREDICTIONS_FILE = "predictions.parquet"
+DRAFT_PREFIX = ".draft-"
 
 
 @dataclasses.dataclass(eq=False)
@@ -40,12 +41,12 @@ class Run:
 
         return load_model(self.folder or "")
 
-    def save(self, out: Path) -> None:
-        """Writes aside and renames, so that the folder is whole or absent."""
+    def save(self, out: Path, scratch: Path | None = None) -> None:
+        """Writes in `scratch`, or else beside `out`, and renames, so that the folder is whole or absent."""
         from dlan_tf.models.saving import MODEL_FILE
 
         out = out.resolve()
-        with tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as aside:
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=scratch or out.parent) as aside:
             draft = Path(aside, "run")
             draft.mkdir()
             self.model.save(draft / MODEL_FILE)

@@ -1,40 +1,34 @@
 """All that `dlan train` does."""
 
+import contextlib
 import dataclasses
+import functools
+import hashlib
 import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import keras
-import numpy as np
-import pandas as pd
-
+import dlan_tf
 from dlan_tf.data import protocols
-from dlan_tf.data.catalog import Catalog
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.prepared import Prepared, split_log
 from dlan_tf.data.reader import read_checkins
 from dlan_tf.data.trails import Trails
-from dlan_tf.data.windows import Encoded, Queries
 from dlan_tf.errors import InputError, check_choice
-from dlan_tf.evaluation.evaluate import later_queries, score_parts
-from dlan_tf.evaluation.metrics import summarize_parts
-from dlan_tf.evaluation.predictions import outcomes
 from dlan_tf.models.recommender import Recommender
-from dlan_tf.models.registry import COUNTERS, create_model, settings_of
+from dlan_tf.models.registry import create_model, settings_of
 from dlan_tf.models.saving import load_model
-from dlan_tf.models.transfer import plain_copy, transfer
+from dlan_tf.models.transfer import plain_copy
 from dlan_tf.progress import SILENT, Progress
-from dlan_tf.runs.folder import FORMAT_VERSION, Run, check_free
-from dlan_tf.training.fit import Curve, fit, planned_epochs, training_windows
-from dlan_tf.versions import versions
-
-COUNTER_QUERIES = 1000
-# Carrying on takes the new rows, as many of the latest old ones, and a gentler learning rate.
-REPLAY_ROWS = 10_000
-CARRY_ON_RATE = 0.3
+from dlan_tf.runs import unfinished
+from dlan_tf.runs.carry_on import carry_on, score_earlier
+from dlan_tf.runs.folder import Run
+from dlan_tf.runs.scoring import add_counters, score
+from dlan_tf.training.devices import choose_devices
+from dlan_tf.training.fit import fit, planned_epochs, scorer, training_windows
+from dlan_tf.training.job import Job
 
 
 def train(
@@ -48,11 +42,16 @@ def train(
     split_at: Sequence[Any] | None = None,
     from_run: str | os.PathLike[str] | None = None,
     max_queries: int | None = None,
+    strategy: Any = "auto",
+    precision: str = "auto",
+    checkpoint_every: float | None = None,
+    tensorboard: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> Run:
     """Trains a model, scores it on held-out rows, and saves the run.
 
     Under the protocol `time`, the model that was scored then goes on to learn from every row, and that one is saved.
+    After an interruption, the same call goes on from the last checkpoint, which is kept beside `out`.
 
     Args:
         check_ins: Anything that `read_checkins` takes.
@@ -65,46 +64,74 @@ def train(
             earlier model's on the rows that are new to it.
         max_queries: Score a sample of at most this many queries of each part; 0 for all. By default all, up to 50,000
             or fewer in a huge catalog.
+        strategy: `"auto"`, `"one-device"`, `"mirrored"`, `"multi-worker"`, or a `tf.distribute.Strategy`. Every worker
+            makes the same call and gets the run, which only the chief saves.
+        precision: `"auto"`, `"float32"`, `"mixed_float16"` or `"mixed_bfloat16"`. The result is float32 in any case.
+        checkpoint_every: Seconds, or 0 for every step. By default 10, or more where writing is slow.
+        tensorboard: A folder for TensorBoard logs.
         progress: Whether to report to stderr.
     """
     began, settings, report = time.perf_counter(), dict(settings or {}), Progress(progress)
-    check_choice("protocol", protocol, protocols.PROTOCOLS)
-    for name, number in (("seed", seed), ("max_queries", max_queries or 0)):
-        if not 0 <= number < 2**31:
-            raise InputError(f"{name} must be a whole number from 0 to {2**31 - 1}. Received: {number}.")
-    if from_run is None:
-        settings_of(model or "dlan", **settings)
-    elif model or split_at or protocol != "time":
-        raise InputError(
-            "--from keeps the earlier model and holds out the new rows. Leave out --model, --protocol and --split-at."
-        )
-    if out is not None:
-        check_free(Path(out))
-    check_ins = read_checkins(check_ins)
+    devices = choose_devices(strategy, precision, report)
+    out, tensorboard = (None if path is None else Path(path) for path in (out, tensorboard))
+    job = Job(devices, out and unfinished.unfinished_folder(out), checkpoint_every, tensorboard)
+    with devices.watching(), contextlib.ExitStack() as stack:
+        with devices.together():
+            _check_options(job, out, protocol, seed, max_queries)
+            if from_run is None:
+                earlier, full_settings = None, settings_of(model or "dlan", **settings)
+            elif model or split_at or protocol != "time":
+                raise InputError(
+                    "--from keeps the earlier model and holds out the new rows. "
+                    "Leave out --model, --protocol and --split-at."
+                )
+            else:
+                earlier = load_model(from_run)
+                full_settings = earlier.Settings.of(dataclasses.asdict(earlier.settings) | settings)
+            if out and devices.is_chief:
+                stack.enter_context(unfinished.claim(out))
+            check_ins = read_checkins(check_ins)
+            if earlier is None:
+                data = Prepared(split_log(check_ins, protocol, split_at), protocol, seed)
+                trails, origin = data.split.trails, _new_origin(model or "dlan", data)
+                report.note(str(data))
+            else:
+                trails, dropped = protocols.distinct(Trails.of(check_ins))
+                origin = {"model": earlier.name, "--from": _weights_fingerprint(earlier)}
+        fingerprint = trails.fingerprint()
+        recipe = origin | {"data": f"{len(trails):,} check-ins with fingerprint {fingerprint}", "seed": seed}
+        resumed = _begin(job, recipe | dataclasses.asdict(full_settings))
+        report.note(f"Strategy: {devices}.")
 
-    if from_run is None:
-        data = Prepared(split_log(check_ins, protocol, split_at), protocol, seed)
-        report.note(str(data))
-        run = train_and_score(data, model or "dlan", settings, seed, max_queries, report)
-        trails, scored = data.split.trails, data.held_out["test"]
-    else:
-        trails, dropped = protocols.distinct(Trails.of(check_ins))
-        run, scored = _score_earlier(load_model(from_run), trails, seed, max_queries, report)
-        run.metrics["dropped"] = dropped
-    _add_counters(run, scored)
-    if protocol == "time":
-        epochs = max(len(run.metrics["epochs"]) // 2, 1)
-        run.model = carry_on(run.model, trails, settings, epochs, seed, report)
-    else:
-        run.model = plain_copy(run.model)
-    run.metrics |= {
-        "settings": dataclasses.asdict(run.model.settings),
-        "data": {**check_ins.attrs["summary"], "fingerprint": trails.fingerprint()},
-        "trained_until": iso(run.model.trained_until),
-        "seconds": round(time.perf_counter() - began, 1),
-    }
-    if out is not None:
-        run.save(Path(out))
+        if earlier is None:
+            run, scored = (
+                train_and_score(data, model or "dlan", settings, seed, max_queries, report, job),
+                data.held_out["test"],
+            )
+        else:
+            run, scored = score_earlier(earlier, trails, seed, max_queries, report)
+            run.metrics["dropped"] = dropped
+        add_counters(run, scored)
+        if protocol == "time":
+            epochs = max(len(run.metrics["epochs"]) // 2, 1)
+            run.model = carry_on(run.model, trails, settings, epochs, seed, report, job)
+        else:
+            run.model = plain_copy(run.model)
+        run.metrics |= {
+            "replicas": devices.replicas,
+            "strategy": devices.name,
+            "precision": devices.precision,
+            "resumed": resumed,
+            "settings": dataclasses.asdict(run.model.settings),
+            "data": {**check_ins.attrs["summary"], "fingerprint": fingerprint},
+            "trained_until": iso(run.model.trained_until),
+            "seconds": round(time.perf_counter() - began, 1),
+        }
+        # No worker reports success before the run is saved.
+        with devices.together():
+            if out and devices.is_chief:
+                run.save(out, scratch=job.checkpoints)
+                stack.close()
     return run
 
 
@@ -115,15 +142,16 @@ def train_and_score(
     seed: int,
     max_queries: int | None = None,
     progress: Progress = SILENT,
+    job: Job | None = None,
 ) -> Run:
     """Fits a model to the training part alone, and scores it on the two others."""
-    began = time.perf_counter()
-    keras.utils.set_random_seed(seed)
-    model = create_model(name, data.catalog, **settings)
-    windows = training_windows(data.encoded, data.split.train, model.settings, seed)
-    curve = fit(model, windows, planned_epochs(model.settings, windows.rows), data.held_out["validation"], progress)
+    began, job = time.perf_counter(), job or Job()
+    model = job.build(functools.partial(create_model, name, data.catalog, **settings), seed)
+    windows = training_windows(data.encoded, data.split.train, model.settings, seed, job.devices.replicas)
+    epochs = planned_epochs(model.settings, windows.rows)
+    curve = fit(model, windows, epochs, data.held_out["validation"], progress, job=job)
     seconds = time.perf_counter() - began
-    run = _score(model, data.held_out, curve, seed, max_queries, progress)
+    run = score(scorer(model), data.held_out, curve, seed, max_queries, progress)
     run.metrics |= {
         "protocol": data.protocol,
         "dropped": data.split.dropped,
@@ -133,74 +161,42 @@ def train_and_score(
     return run
 
 
-def _score(
-    model: Recommender, held_out: Mapping[str, Queries], curve: Curve, seed: int, most: int | None, progress: Progress
-) -> Run:
-    parts = score_parts(model, held_out, most, progress)
-    metrics = {
-        **summarize_parts(parts),
-        "replicas": 1,
-        "format_version": FORMAT_VERSION,
-        "model": model.name,
-        "protocol": "time",
-        "seed": seed,
-        "settings": dataclasses.asdict(model.settings),
-        "uses_query_time": model.uses_query_time,
-        "parameters": sum(int(np.prod(weight.shape)) for weight in model.trainable_weights),
-        "held_out_queries": {name: len(queries) for name, queries in held_out.items()},
-        "epochs": curve,
-        "versions": versions(),
-    }
-    run = Run(metrics, pd.concat([part.assign(part=name) for name, part in parts.items()]))
-    run.model = model
-    return run
+def _check_options(job: Job, out: Path | None, protocol: str, seed: int, max_queries: int | None) -> None:
+    check_choice("protocol", protocol, protocols.PROTOCOLS)
+    for name, number in (("seed", seed), ("max_queries", max_queries or 0)):
+        if not 0 <= number < 2**31:
+            raise InputError(f"{name} must be a whole number from 0 to {2**31 - 1}. Received: {number}.")
+    if not (job.checkpoint_every or 0) >= 0:
+        raise InputError(f"--checkpoint-every takes 0 or more seconds. Received: {job.checkpoint_every}.")
+    if job.tensorboard and job.devices.is_chief:
+        if out and job.tensorboard.resolve().is_relative_to(out.resolve()):
+            raise InputError(
+                f"--tensorboard cannot be inside {out}, which appears only at the end. Give another folder."
+            )
+        job.tensorboard.mkdir(parents=True, exist_ok=True)
 
 
-def _score_earlier(
-    model: Recommender, trails: Trails, seed: int, max_queries: int | None, progress: Progress
-) -> tuple[Run, Queries]:
-    """The earlier half of the rows that are new to a model is its validation part, and the later half its test."""
-    later = later_queries(model, trails)
-    halves = np.array_split(later.rows[np.argsort(trails.time[later.rows], kind="stable")], 2)
-    held_out = {
-        name: Queries(later.encoded, np.sort(rows)) for name, rows in zip(("validation", "test"), halves, strict=True)
-    }
-    progress.note(f"{len(later):,} check-ins are later than {iso(model.trained_until)}, where the earlier run ends.")
-    run = _score(model, held_out, [], seed, max_queries, progress)
-    run.metrics["carried_on_from"] = iso(model.trained_until)
-    return run, held_out["test"]
+def _new_origin(name: str, data: Prepared) -> dict[str, Any]:
+    parts = (data.split.train, data.split.validation, data.split.test)
+    return {"model": name, "protocol": data.protocol, "the split": "/".join(str(part.sum()) for part in parts)}
 
 
-def _add_counters(run: Run, test: Queries) -> None:
-    """Adds each counter's rank, 0 for a miss, for a sample of the test queries: a figure needs something to beat."""
-    most = min(COUNTER_QUERIES, run.metrics["test"]["queries"], 10**8 // len(run.model.catalog) + 100)
-    sample = test.sample(most)
-    for name in COUNTERS if len(sample) else ():
-        counter = create_model(name, run.model.catalog)
-        counter.compile(jit_compile=False)
-        ranks = outcomes(counter, sample.batches(counter.query_batch))["rank"]
-        run.predictions[f"rank_{name}"] = ranks.fillna(0).set_axis(sample.rows)
-    run.predictions = run.predictions.reset_index(drop=True)
+def _weights_fingerprint(model: Recommender) -> str:
+    digest = hashlib.sha256(str(model.trained_until).encode())
+    for weight in model.weights:
+        digest.update(weight.numpy().tobytes())
+    return f"the model {digest.hexdigest()[:16]}"
 
 
-def carry_on(
-    earlier: Recommender,
-    trails: Trails,
-    settings: Mapping[str, Any],
-    epochs: int,
-    seed: int,
-    progress: Progress = SILENT,
-) -> Recommender:
-    """A model whose catalog is the whole log's, and which has also learned from the rows that `earlier` had not."""
-    keras.utils.set_random_seed(seed)
-    catalog = Catalog.of(trails, protocols.MIN_VISITORS)
-    model = type(earlier)(catalog, name=earlier.name, **dataclasses.asdict(earlier.settings) | dict(settings))
-    transfer(earlier, model)
-    is_newcomer = (earlier.catalog.user_ids.get_indexer(trails.user_ids) < 0)[trails.user]
-    later = int((trails.time > earlier.trained_until).sum())
-    oldest = max(len(trails) - later - max(later, REPLAY_ROWS), 0)
-    targets = is_newcomer | (trails.time >= np.partition(trails.time, oldest)[oldest])
-    progress.note(f"Learning from the newest {targets.sum():,} check-ins, with every place and user of the log.")
-    windows = training_windows(Encoded.of(trails, catalog), targets, model.settings, seed)
-    fit(model, windows, epochs, progress=progress, rate=CARRY_ON_RATE)
-    return plain_copy(model)
+def _begin(job: Job, recipe: dict[str, Any]) -> bool:
+    """Makes sure that every worker, and any checkpoint, is making the same run. Returns whether there is one."""
+    devices, resumed = job.devices, False
+    recipe = recipe | {"precision": devices.precision, "replicas": devices.replicas, "dlan-tf": dlan_tf.__version__}
+    chiefs, *others = devices.gather(recipe)
+    for worker, theirs in enumerate(others, 1):
+        if changed := unfinished.differences(chiefs, theirs, ("is", "against")):
+            raise InputError(f"the chief and worker {worker} differ: {changed}. Give every worker the same command.")
+    with devices.together():
+        if job.checkpoints and devices.is_chief:
+            resumed = unfinished.begin(job.checkpoints, chiefs)
+    return devices.gather(resumed)[0]

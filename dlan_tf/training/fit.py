@@ -1,18 +1,32 @@
-"""Fits a model as `dlan train` does: for a length that suits the log, with a look at validation after each epoch."""
+"""Fits a model as `dlan train` does: for a length that suits the log, with a look at validation after each epoch.
 
+The loop is not Keras's, which can only resume at the start of an epoch, but the step is the one that `model.fit` takes.
+"""
+
+import contextlib
+import dataclasses
 import math
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn
 
 import keras
 import numpy as np
 
-from dlan_tf.data.prepared import as_dataset
-from dlan_tf.data.windows import Encoded, Queries, TrainingWindows
+from dlan_tf.data.prepared import training_windows
+from dlan_tf.data.windows import Queries, TrainingWindows
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.settings import Settings
+from dlan_tf.models.trainable import Diverged
+from dlan_tf.models.transfer import plain_copy, transfer
 from dlan_tf.progress import SILENT, Progress
+from dlan_tf.training.checkpoint import Curve, State
+from dlan_tf.training.devices import Devices
+from dlan_tf.training.interrupts import Interrupts
+from dlan_tf.training.job import Job
+
+__all__ = ["Curve", "fit", "planned_epochs", "scorer", "training_windows"]
 
 # Without a set number of epochs, a log is passed over until about this many queries have been seen.
 QUERY_BUDGET = 240_000
@@ -20,8 +34,10 @@ MOST_EPOCHS = 8
 MOST_PATIENT_EPOCHS = 30
 # Validation queries scored after each epoch: enough for a curve, or enough to stop on.
 CURVE_QUERIES, STOPPING_QUERIES = 512, 2048
-
-Curve = list[dict[str, float]]
+# XLA takes seconds to compile, which less work than this does not win back.
+XLA_STEPS, XLA_VALIDATION_BATCHES = 250, 32
+# Workers ask each other whether one has been interrupted after this many steps.
+POLL_STEPS = 16
 
 
 def planned_epochs(settings: Settings, rows: int) -> int:
@@ -30,9 +46,16 @@ def planned_epochs(settings: Settings, rows: int) -> int:
     return MOST_PATIENT_EPOCHS if settings.patience else min(math.ceil(QUERY_BUDGET / rows), MOST_EPOCHS)
 
 
-def training_windows(encoded: Encoded, targets: np.ndarray, settings: Settings, seed: int) -> TrainingWindows:
-    names = ("history", "window_queries", "batch_queries", "negatives")
-    return TrainingWindows(encoded, targets, seed=seed, **{name: getattr(settings, name) for name in names})
+def scorer(model: Recommender) -> Recommender:
+    """The model as it would be served: in float32, on one device. It is the same object, compiled once, each time."""
+    if not model.distributed and model.compute_dtype == "float32":
+        return model
+    if hasattr(model.traced, "scorer"):
+        transfer(model, model.traced.scorer)
+    else:
+        model.traced.scorer = plain_copy(model)
+        model.traced.scorer.ranks_with_xla = model.ranks_with_xla
+    return model.traced.scorer
 
 
 def fit(
@@ -42,48 +65,148 @@ def fit(
     validation: Queries | None = None,
     progress: Progress = SILENT,
     rate: float = 1.0,
+    *,
+    job: Job | None = None,
+    name: str = "training",
 ) -> Curve:
     """Returns each epoch's loss and validation figures. With `patience`, the model ends as its best epoch left it.
 
-    `rate` multiplies the model's learning rate.
+    Args:
+        rate: Multiplies the model's learning rate.
+        job, name: If the job holds a checkpoint of this name, the fit goes on from it.
     """
     if not model.trainable_weights:
         return []
-    model.compile()
+    model.compile(jit_compile=windows.steps * epochs >= XLA_STEPS)
+    model.ranks_with_xla = len(validation or ()) >= XLA_VALIDATION_BATCHES * model.query_batch
+    model.build_optimizer()
     model.optimizer.learning_rate = rate * model.settings.learning_rate
-    steps = windows.steps * epochs
-    dataset = as_dataset(lambda: map(windows.batch, range(steps)), windows.batch(0), steps)
-    watcher = _Watcher(validation, progress)
-    callbacks = [watcher]
-    if model.settings.patience and validation:
-        callbacks.append(
-            keras.callbacks.EarlyStopping(
-                "val_mrr@20", mode="max", patience=model.settings.patience, restore_best_weights=True
-            )
-        )
-    model.fit(dataset, steps_per_epoch=windows.steps, epochs=epochs, verbose=0, callbacks=callbacks)
-    return watcher.curve
+    model.anneal(windows.steps * epochs)
+    job = job or Job(Devices(model.distribute_strategy))
+    return _Fit(model, windows, validation, progress, job, name).run(epochs)
 
 
-class _Watcher(keras.callbacks.Callback):
-    """Shows progress, and scores validation with the very function that scores the finished model."""
+class _Fit:
+    def __init__(
+        self,
+        model: Recommender,
+        windows: TrainingWindows,
+        validation: Queries | None,
+        progress: Progress,
+        job: Job,
+        name: str,
+    ) -> None:
+        self.model, self.windows, self.validation, self.progress = model, windows, validation, progress
+        self.devices, self.checkpoint = job.devices, job.checkpoint(name)
+        self.patience = model.settings.patience if validation else 0
+        self.own = [variable for variable in model.variables if getattr(variable, "follows", None) != "catalog"]
+        self.state = self._restored()
+        self.board = job.board(name, self.state.step)
+        self.interrupts = Interrupts(held=self.checkpoint is not None)
+        self.learn = model.on_replicas(model.learn)
 
-    def __init__(self, validation: Queries | None, progress: Progress) -> None:
-        super().__init__()
-        self.validation, self.progress = validation, progress
-        self.curve: Curve = []
+    def run(self, epochs: int) -> Curve:
+        state = self.state
+        with contextlib.closing(self.board), self.interrupts, ThreadPoolExecutor(1) as builder:
+            while not state.finished:
+                self._take_steps(builder)
+                figures = self._end_epoch()
+                if len(state.curve) >= epochs or 0 < self.patience <= self._epochs_since_best():
+                    _assign(self.own if state.best else [], state.best)
+                    state.finished, state.best = True, []
+                self._save_if_due(ends_epoch=True)
+                self.progress.note(f"Epoch {len(state.curve)}: {figures}")
+        return state.curve
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._bar = self.progress.bar(f"Epoch {epoch + 1}", self.params["steps"], "step")
+    def _take_steps(self, builder: ThreadPoolExecutor) -> None:
+        """The rest of the current epoch. The next batch is built while the devices work on this one."""
+        state, steps = self.state, self.windows.steps
+        epoch = len(state.curve) + 1
+        upcoming = builder.submit(self.devices.shares, self.windows.batch, state.step)
+        with self.progress.bar(f"Epoch {epoch}", steps, "step", done=state.step - (epoch - 1) * steps) as bar:
+            while state.step < epoch * steps:
+                batch = upcoming.result()
+                if state.step + 1 < epoch * steps:
+                    upcoming = builder.submit(self.devices.shares, self.windows.batch, state.step + 1)
+                loss = float(self.learn(batch))
+                state.step += 1
+                if not math.isfinite(loss):
+                    raise Diverged(f"at step {state.step}", self.model)
+                state.loss_sum += loss
+                bar.update()
+                self.board.write(state.step, {"step/loss": loss})
+                if received := self._interruption():
+                    bar.close()
+                    self._stop(received)
+                self._save_if_due()
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._bar.update()
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._bar.close()
+    def _end_epoch(self) -> str:
+        state = self.state
+        if not all(np.isfinite(weight.numpy()).all() for weight in self.model.trainable_weights):
+            raise Diverged(f"at step {state.step}", self.model)
+        self.model.end_epoch()
+        logs = {"loss": state.loss_sum / self.windows.steps}
         if self.validation:
-            sample = self.validation.sample(STOPPING_QUERIES if self.model.settings.patience else CURVE_QUERIES)
-            metrics = summarize(outcomes(self.model, sample.batches(self.model.query_batch)))
-            logs.update({f"val_{name}": metrics[name] for name in ("acc@1", "acc@10", "mrr@20")})
-        self.curve.append({"epoch": epoch + 1, **{name: float(value) for name, value in logs.items()}})
-        self.progress.note(f"Epoch {epoch + 1}: " + ", ".join(f"{name} {value:.3f}" for name, value in logs.items()))
+            sample, plain = (
+                self.validation.sample(STOPPING_QUERIES if self.patience else CURVE_QUERIES),
+                scorer(self.model),
+            )
+            metrics = summarize(outcomes(plain, sample.batches(plain.query_batch)))
+            logs |= {f"val_{name}": float(metrics[name]) for name in ("acc@1", "acc@10", "mrr@20")}
+        # Unlike machines may round a rank differently, and must yet stop after the same epoch.
+        logs = self.devices.gather(logs)[0]
+        state.curve.append({"epoch": len(state.curve) + 1, **logs})
+        state.loss_sum = 0.0
+        if self.patience and not self._epochs_since_best():
+            state.best = _values(self.own)
+        self.board.write(state.step, {f"epoch/{name}": value for name, value in logs.items()})
+        return ", ".join(f"{name} {value:.3f}" for name, value in logs.items())
+
+    def _epochs_since_best(self) -> int:
+        curve = self.state.curve
+        return len(curve) - 1 - int(np.argmax([epoch["val_mrr@20"] for epoch in curve]))
+
+    def _interruption(self) -> int:
+        """The signal that any worker has received, or 0."""
+        if self.checkpoint is None or (self.devices.workers > 1 and self.state.step % POLL_STEPS):
+            return 0
+        own = self.interrupts.received
+        return max(b"".join(self.devices.gather_bytes(bytes([own] if own else []))), default=0)
+
+    def _stop(self, received: int) -> NoReturn:
+        with self.devices.together():
+            self._save()
+        self.progress.note(f"Saved a checkpoint at step {self.state.step:,}. The same command goes on from it.")
+        self.interrupts.deliver(received)
+
+    def _save_if_due(self, ends_epoch: bool = False) -> None:
+        if self.checkpoint and (self.state.finished or self.checkpoint.is_due(ends_epoch)):
+            self._save()
+
+    def _variables(self, state: State) -> list[keras.Variable]:
+        return self.own if state.finished else self.own + self.model.optimizer.variables
+
+    def _save(self) -> None:
+        if self.checkpoint and self.devices.is_chief:
+            self.checkpoint.write(dataclasses.replace(self.state, variables=_values(self._variables(self.state))))
+
+    def _restored(self) -> State:
+        state = self.checkpoint.read() if self.checkpoint else None
+        if self.checkpoint is None or state is None:
+            return State()
+        variables = self._variables(state)
+        if [tuple(variable.shape) for variable in variables] != [values.shape for values in state.variables]:
+            raise self.checkpoint.unusable("is of a model with other layers")
+        _assign(variables, state.variables)
+        where = "the end of this fit" if state.finished else f"step {state.step:,}, in epoch {len(state.curve) + 1}"
+        self.progress.note(f"Resuming from the checkpoint at {where}.")
+        return dataclasses.replace(state, variables=[])
+
+
+def _values(variables: list[keras.Variable]) -> list[np.ndarray]:
+    return [variable.numpy() for variable in variables]
+
+
+def _assign(variables: list[keras.Variable], values: list[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
