@@ -51,7 +51,7 @@ def places_map(catalog: Any, min_visitors: int = MIN_VISITORS) -> Figure:
     largest = np.clip(2000 / math.sqrt(len(places)), 30, 160) / math.sqrt(len(areas))
 
     def size(count: Any) -> Any:
-        return 0.8 + largest * count / visitors[0]
+        return 1.5 + largest * count / visitors[0]
 
     figure = new_figure(WIDTH, map_height(areas))
     shown = np.zeros(len(places), bool)

@@ -17,7 +17,7 @@ from dlan_tf.data.reader import read_checkins
 from dlan_tf.data.windows import WINDOW
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.plots import style
-from dlan_tf.evaluation.plots.areas import find_areas
+from dlan_tf.evaluation.plots.areas import Area, find_areas
 from dlan_tf.evaluation.plots.maps import (
     MAP_HEIGHT,
     MOST_DOTS,
@@ -33,6 +33,7 @@ from dlan_tf.evaluation.plots.style import BLUE, FAINT, GREEN, GREY, INK, LITERA
 MOST_PINS = 10
 RECENT_MOVES = 8
 ATTENDED_PLACES = 7
+LEAST_ATTENTION = 1e-4
 PIN_POINTS = 18
 LIST_WIDTH = 3.6
 CITY = "#c3cad2"
@@ -77,13 +78,11 @@ def history_map(
     else:
         figure = side = style.new_figure(WIDTH, map_height(areas) + 0.5)
     city = shared_places(catalog)
-    seen = np.zeros(len(trail), bool)
     for axes, area in zip(panels(side, areas), areas, strict=True):
         streets = area.project(*coordinates(city[area.holds(*coordinates(city))].head(MOST_DOTS)))
         axes.scatter(streets[0], streets[1], 5, CITY, linewidths=0, rasterized=True)
         way = area.project(*coordinates(trail))
         _draw_trail(axes, way)
-        seen |= area.holds(*coordinates(trail))
         inside = pins[area.holds(*coordinates(pins))]
         points_per_km = 72 * 0.9 * WIDTH / min(len(areas), 2) / (2 * area.reach_km)
         _draw_pins(axes, area.project(*coordinates(inside)), inside, way[:, -1:], points_per_km)
@@ -95,7 +94,7 @@ def history_map(
         dot("Past visits", GREEN, 8, alpha=0.5),
         dot("Other places", CITY, 4),
     ]
-    note = "" if seen.all() else f"Outside the frame: {(~seen).sum()} of {len(seen)} past visits"
+    note = _left_out(areas, {"past visits": trail, "next places": pins})
     style.legend_below(figure, 3 if listing else 2, handles=handles, title=note, title_fontsize=SMALL)
     return figure
 
@@ -122,9 +121,11 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
     figure = style.new_figure(height=MAP_HEIGHT)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[1, 3])
     style.style_axes(upper, f"Attention, mean of {heads.shape[1]} head{'s' * (heads.shape[1] > 1)}")
-    upper.bar(ago, heads.mean(axis=1), width=1 if len(ago) > 60 else 0.8, color=GREY)
-    upper.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-    upper.yaxis.set_major_formatter("{x:.1%}")
+    # On a linear axis, the last check-in's share would flatten all the others.
+    upper.semilogy(ago, heads.mean(axis=1).clip(lower=LEAST_ATTENTION), ".", color=INK, ms=4, clip_on=False)
+    upper.set_yticks([1e-4, 1e-2, 1], ["≤0.01%", "1%", "100%"])
+    upper.set(ylim=(LEAST_ATTENTION, 1), ylabel="Log scale")
+    upper.minorticks_off()
 
     style.style_axes(lower, "Chance that each visit is repeated", "Check-ins ago")
     labels = _places(model.catalog, trail, chances.index)["label"]
@@ -140,6 +141,7 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
     ticks = MaxNLocator(5, integer=True).tick_values(0, len(ago))
     lower.set_xticks([1, *(tick for tick in ticks if 1 < tick <= len(ago))])
     lower.tick_params(axis="y", length=0)
+    figure.align_ylabels()
     return figure
 
 
@@ -172,6 +174,15 @@ def _places(catalog: Catalog, trail: pd.DataFrame, others: Any) -> pd.DataFrame:
         for poi_id, (name, category) in zip(ids, texts, strict=True)
     ]
     return places[list(COORDINATES)].astype(float).assign(label=labels)
+
+
+def _left_out(areas: list[Area], kinds: dict[str, pd.DataFrame]) -> str:
+    counts = []
+    for kind, places in kinds.items():
+        shown = np.any([area.holds(*coordinates(places)) for area in areas], axis=0)
+        if not shown.all():
+            counts.append(f"{(~shown).sum()} of {len(shown)} {kind}")
+    return f"Not shown: {', '.join(counts)}" if counts else ""
 
 
 def _draw_trail(axes: Axes, points: np.ndarray) -> None:

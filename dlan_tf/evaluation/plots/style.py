@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 INK, GREY, FAINT, LAND = "#1f2933", "#66727f", "#dde2e7", "#f5f6f8"
 # Told apart with any kind of colour blindness.
@@ -26,7 +27,7 @@ class NotebookFigure(Figure):
 
 
 def new_figure(width: float = WIDTH, height: float = HEIGHT) -> Figure:
-    figure = NotebookFigure((width, height), dpi=110, layout="constrained", facecolor="white")
+    figure = NotebookFigure((width, height), dpi=110, layout=ConstrainedLayoutEngine(h_pad=0.06), facecolor="white")
     FigureCanvasAgg(figure)
     return figure
 

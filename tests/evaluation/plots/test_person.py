@@ -58,7 +58,7 @@ def test_attention_shows_the_scores_of_the_revisits(small_run):
     score = dlan_tf.recommend(small_run.model, history, k=1000).set_index("poi_id")["score"][FORMULA]
     figure = plots.attention(small_run.model, history)
     assert f"{FORMULA}: {score:.1%}" in drawn_text(figure)
-    assert sum(bar.get_height() for bar in figure.axes[0].patches) == pytest.approx(1, abs=1e-4)
+    assert figure.axes[0].lines[0].get_ydata().sum() == pytest.approx(1, abs=1e-3)
 
 
 def test_one_user_must_be_meant():
