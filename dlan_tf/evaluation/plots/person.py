@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
@@ -73,8 +73,9 @@ def history_map(
 
     if listing:
         figure = style.new_figure(WIDTH + LIST_WIDTH, MAP_HEIGHT + 0.2)
-        side, beside = figure.subfigures(1, 2, width_ratios=[WIDTH, LIST_WIDTH])
-        _list_places(beside.add_subplot(), picks, user)
+        halves = figure.add_gridspec(1, 2, width_ratios=[WIDTH, LIST_WIDTH])
+        side: Figure | SubFigure = figure.add_subfigure(halves[0])
+        _list_places(figure.add_subfigure(halves[1]).add_subplot(), picks, user)
     else:
         figure = side = style.new_figure(WIDTH, map_height(areas) + 0.5)
     city = shared_places(catalog)
@@ -137,7 +138,7 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
         text = f"{shorten(labels[poi_id], 30)}: {chance:.1%}"
         lower.text(0.01, number - 0.27, text, transform=at_left, fontsize=SMALL, color=INK, **LITERAL)
     lower.set(ylim=(len(chances) - 0.6, -0.8), yticks=range(len(chances)), yticklabels=[])
-    lower.set(xlim=(1.03 * len(ago) + 0.6, 0.4 - 0.03 * len(ago)), ylabel="The likeliest places")
+    lower.set(xlim=(1.03 * len(ago) + 0.6, 0.4 - 0.03 * len(ago)), ylabel="The likeliest revisits")
     ticks = MaxNLocator(5, integer=True).tick_values(0, len(ago))
     lower.set_xticks([1, *(tick for tick in ticks if 1 < tick <= len(ago))])
     lower.tick_params(axis="y", length=0)
