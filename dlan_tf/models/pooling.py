@@ -25,7 +25,7 @@ def summed(values: list[Any], heights: list[int]) -> list[Any]:
         if not isinstance(value, tf.IndexedSlices):
             if value is not None:
                 packed[index] = value, tf.identity
-        elif value.values.shape[0] is None:  # Keras has split a batch unevenly
+        elif not value.values.shape.is_fully_defined():  # Keras has split a batch unevenly
             sums[index] = context.all_reduce("sum", value)
         elif heights[index] <= value.values.shape[0] * context.num_replicas_in_sync:
             packed[index] = _as_table(value, heights[index])
@@ -38,14 +38,22 @@ def summed(values: list[Any], heights: list[int]) -> list[Any]:
     return sums
 
 
+def _flat_rows(gradient: tf.IndexedSlices) -> tf.Tensor:
+    return tf.reshape(gradient.values, [gradient.values.shape[0], -1])
+
+
+def _like(gradient: tf.IndexedSlices, flat_rows: tf.Tensor, rows: tf.Tensor) -> tf.IndexedSlices:
+    return tf.IndexedSlices(tf.reshape(flat_rows, [-1, *gradient.values.shape[1:]]), rows, gradient.dense_shape)
+
+
 def _as_table(gradient: tf.IndexedSlices, height: int) -> _Packed:
     """A small table travels whole, with a last column that counts the uses of each row."""
 
     def unpack(table: tf.Tensor) -> tf.IndexedSlices:
         rows = tf.cast(tf.where(table[:, -1] > 0)[:, 0], tf.int32)
-        return tf.IndexedSlices(tf.gather(table[:, :-1], rows), rows, gradient.dense_shape)
+        return _like(gradient, tf.gather(table[:, :-1], rows), rows)
 
-    counted = tf.pad(gradient.values, [(0, 0), (0, 1)], constant_values=1.0)
+    counted = tf.pad(_flat_rows(gradient), [(0, 0), (0, 1)], constant_values=1.0)
     return tf.math.unsorted_segment_sum(counted, gradient.indices, height), unpack
 
 
@@ -54,9 +62,9 @@ def _in_own_slot(gradient: tf.IndexedSlices, context: tf.distribute.ReplicaConte
 
     def unpack(slots: tf.Tensor) -> tf.IndexedSlices:
         rows = tf.cast(slots[:, -2], tf.int32) * _BASE + tf.cast(slots[:, -1], tf.int32)
-        return tf.IndexedSlices(slots[:, :-2], rows, gradient.dense_shape)
+        return _like(gradient, slots[:, :-2], rows)
 
     digits = tf.cast(tf.stack([gradient.indices // _BASE, gradient.indices % _BASE], axis=1), tf.float32)
-    own = tf.concat([gradient.values, digits], axis=1)
+    own = tf.concat([_flat_rows(gradient), digits], axis=1)
     is_own = tf.equal(tf.range(context.num_replicas_in_sync), context.replica_id_in_sync_group)
     return tf.reshape(tf.where(is_own[:, None, None], own, 0.0), [-1, own.shape[1]]), unpack

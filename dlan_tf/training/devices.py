@@ -16,6 +16,7 @@ from dlan_tf.data.windows import Batch
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.training.cluster import PRECISIONS, Cluster, read_cluster
+from dlan_tf.training.interrupts import killable
 
 _LOST_CONTACT = (
     tf.errors.UnavailableError,
@@ -177,7 +178,8 @@ _joined: dict[Cluster, tf.distribute.Strategy] = {}
 
 def _join(cluster: Cluster) -> tf.distribute.Strategy:
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        with killable():
+            return tf.distribute.MultiWorkerMirroredStrategy()
     except RuntimeError as error:
         raise InputError(
             "TF_CONFIG is set, but TensorFlow has started without the cluster. Make a MultiWorkerMirroredStrategy "

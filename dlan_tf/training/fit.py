@@ -78,7 +78,7 @@ def fit(
     if not model.trainable_weights:
         return []
     model.compile(jit_compile=windows.steps * epochs >= XLA_STEPS)
-    model.ranks_with_xla = len(validation or ()) >= XLA_VALIDATION_BATCHES * model.query_batch
+    model.ranks_with_xla = validation is None or len(validation) >= XLA_VALIDATION_BATCHES * model.query_batch
     model.build_optimizer()
     model.optimizer.learning_rate = rate * model.settings.learning_rate
     model.anneal(windows.steps * epochs)

@@ -1,8 +1,34 @@
 """Holds Ctrl-C and SIGTERM back until a step is whole and saved."""
 
+import contextlib
 import signal
 import threading
+from collections.abc import Iterator
 from typing import Any, NoReturn, Self
+
+
+def _handlers() -> dict[int, Any]:
+    """Those that this thread may replace: not of a signal that is ignored, or that native code handles."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    handlers = {int(number): signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    return {number: handler for number, handler in handlers.items() if handler not in (signal.SIG_IGN, None)}
+
+
+def _install(handlers: dict[int, Any]) -> None:
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def killable() -> Iterator[None]:
+    """Lets Ctrl-C end a long wait in native code, where Python's handler never runs. Then puts the handlers back."""
+    handlers = _handlers()
+    _install(dict.fromkeys(handlers, signal.SIG_DFL))
+    try:
+        yield
+    finally:
+        _install(handlers)
 
 
 class Interrupts:
@@ -10,30 +36,23 @@ class Interrupts:
 
     def __init__(self, held: bool = True) -> None:
         self.received = 0
-        self._held = held and threading.current_thread() is threading.main_thread()
-        self._handlers: dict[int, Any] = {}
+        self._handlers = _handlers() if held else {}
 
     def __enter__(self) -> Self:
-        for number in (signal.SIGINT, signal.SIGTERM) if self._held else ():
-            if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                self._handlers[number] = signal.signal(number, self._note)
+        _install(dict.fromkeys(self._handlers, self._note))
         return self
 
     def __exit__(self, kind: type | None, *details: object) -> None:
-        self._release()
+        _install(self._handlers)
         if self.received and kind is None:
             self.deliver(self.received)
 
     def _note(self, number: int, frame: object) -> None:
         self.received = number
-        self._release()
-
-    def _release(self) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+        _install(self._handlers)
 
     def deliver(self, number: int) -> NoReturn:
         """Does what the signal would have. A container's first process ignores SIGTERM, and ends as on Ctrl-C."""
-        self._release()
+        _install(self._handlers)
         signal.raise_signal(number)
         raise KeyboardInterrupt
