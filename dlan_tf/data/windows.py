@@ -33,7 +33,7 @@ from dlan_tf.data.trails import Trails
 WINDOW = 256
 UNIFORM_DRAWS = 64
 NEGATIVES = 128
-BATCH_QUERIES = 512
+BATCH_QUERIES = 256
 
 Arrays = dict[str, np.ndarray]
 Batch = tuple[Arrays, Arrays]

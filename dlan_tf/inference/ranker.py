@@ -12,8 +12,8 @@ from dlan_tf.data.catalog import EARTH_RADIUS_KM
 from dlan_tf.data.local_time import CLOCK_REACH
 from dlan_tf.data.windows import WINDOW
 from dlan_tf.inference.checks import Inputs, checked, real_entries
-from dlan_tf.layers.atlas import sum_into
 from dlan_tf.layers.geometry import squared_chords
+from dlan_tf.layers.rows import sum_into
 from dlan_tf.limits import MAX_BATCH
 from dlan_tf.models.recommender import Recommender
 
@@ -133,7 +133,7 @@ class Ranker:
 
         history, excluded = inputs["history_poi_ids"], inputs["excluded_poi_ids"]
         is_excluded, no_revisits = real_entries(excluded, inputs["excluded_length"]), inputs["exclude_visited"][:, None]
-        others = fits(atlas.position[:, None, :public], atlas.category(tf.range(public)), True)
+        others = fits(atlas.position[:, None, :public], atlas.public_categories(public), True)
         others &= ~listed(excluded, is_excluded)
         others &= ~listed(history, real_entries(history, inputs["history_length"]) & no_revisits)
         place = tf.clip_by_value(key, 0, atlas.places - 1)

@@ -5,28 +5,12 @@ import numpy as np
 from keras import ops
 
 from dlan_tf.data.catalog import Catalog
-from dlan_tf.data.crowd import MAX_LINKS
+from dlan_tf.data.crowd import MAX_LINKS, RHYTHM_HOURS
 from dlan_tf.data.local_time import CLOCK_WEEKS, HOUR, WEEK
 from dlan_tf.layers.constants import Constants
-from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.context import Context, as_float, per_entry, per_query
 from dlan_tf.layers.geometry import Tensor
-
-
-def row_offsets(rows: Tensor, width: int) -> Tensor:
-    """`(batch, 1)`: what to add to the columns in `rows` to index a flattened `(batch, width)` array."""
-    return ops.expand_dims(ops.arange(ops.shape(rows)[0], dtype="int32") * width, 1)
-
-
-def sum_into(values: Tensor, columns: Tensor, width: int) -> Tensor:
-    """Adds `(batch, n)` values at their columns of a `(batch, width)` array of zeros."""
-    flat = ops.reshape(columns + row_offsets(columns, width), [-1])
-    sums = ops.segment_sum(ops.reshape(values, [-1]), flat, num_segments=ops.shape(columns)[0] * width)
-    return ops.reshape(sums, [-1, width])
-
-
-def pick(values: Tensor, columns: Tensor) -> Tensor:
-    """The `(batch, n)` columns of a `(batch, width)` array."""
-    return ops.take(ops.reshape(values, [-1]), columns + row_offsets(columns, values.shape[1]), axis=0)
+from dlan_tf.layers.rows import pick, sum_into
 
 
 class Atlas(Constants):
@@ -39,7 +23,7 @@ class Atlas(Constants):
         self.position = self.constant("position", catalog.position)
         self.visitors = self.constant("visitors", catalog.visitors.astype(np.float32))
         self.check_ins = self.constant("check_ins", catalog.check_ins.astype(np.float32))
-        self.rhythm = self.constant("rhythm", catalog.rhythm)
+        self._rhythm = self.constant("rhythm", catalog.rhythm)
         self._category = self.constant("category", np.append(catalog.category, self.categories))
         self._zone = self.constant("zone", catalog.zone)
         self._offsets = self.constant("offsets", catalog.offsets.reshape(-1, 3))
@@ -55,6 +39,9 @@ class Atlas(Constants):
     def category(self, places: Tensor) -> Tensor:
         return _integers(self._category, places)
 
+    def public_categories(self, width: int) -> Tensor:
+        return ops.cast(self._category[:width], "int32")
+
     def locate(self, places: Tensor) -> Tensor:
         """`(3, *places.shape)`."""
         return ops.take(self.position, places, axis=1)
@@ -65,6 +52,18 @@ class Atlas(Constants):
         slots = _integers(self._link_start, places) + np.arange(MAX_LINKS, dtype=np.int32)
         linked, users = ops.unstack(_integers(self._links, slots), axis=-1)
         return linked, as_float(users) * as_float(slots < _integers(self._link_start, places + 1))
+
+    def timeliness(self, context: Context, places: Tensor, own: Any = 0.0) -> Tensor:
+        """`(B, Q, C)`: how well the query time agrees with the hours of the first visits to `(B, C)` places.
+
+        It is zero without a query time, and small where visitors are few. `own` is 1 where the query's own visit is
+        among those, and has to be taken out.
+        """
+        angles = per_query(context.query_hour) * (2 * np.pi / np.array(RHYTHM_HOURS, np.float32))
+        waves = ops.concatenate([ops.cos(angles), ops.sin(angles)], axis=2) * per_query(as_float(context.timed))
+        agreement = ops.matmul(waves, ops.transpose(ops.take(self._rhythm, places, axis=0), [0, 2, 1]))
+        agreement -= own * ops.sum(waves * waves, axis=2, keepdims=True)
+        return agreement / (per_entry(ops.take(self.visitors, places, axis=0)) - own + 8.0)
 
     def _local_hour(self, time: Tensor, place: Tensor) -> Tensor:
         week = _integers(self._zone, place) * (2 * CLOCK_WEEKS) + CLOCK_WEEKS + time // WEEK

@@ -12,17 +12,18 @@ class CheckInEmbedding(Layer):
     """A check-in is the sum of a user, a place and one of the week's 168 hours (DLAN, equations 7 and 8).
 
     With `categories`, it also gets vectors for its category and its hour of the day, which a rare place and a rare
-    hour can lean on. Returns `(batch, length, d)`.
+    hour can lean on; the three finer tables are then restrained. Returns `(batch, length, d)`.
     """
 
     def __init__(
         self, users: int, places: int, d: int, categories: int = 0, scale: float = 0.05, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        shared = {"scale": scale, "dtype": self.dtype_policy}
-        self.user = Table(users, d, "user", name="user", **shared)
-        self.place = Table(places, d, "place", name="place", **shared)
-        self.hour_of_week = Table(168, d, name="hour_of_week", **shared)
+        shared: dict[str, Any] = {"scale": scale, "dtype": self.dtype_policy}
+        fine = shared | {"restrained": categories > 0}
+        self.user = Table(users, d, "user", name="user", **fine)
+        self.place = Table(places, d, "place", name="place", **fine)
+        self.hour_of_week = Table(168, d, name="hour_of_week", **fine)
         self.hour_of_day = Table(24, d, name="hour_of_day", **shared) if categories else None
         self.category = Table(categories, d, "category", name="category", **shared) if categories else None
 

@@ -82,7 +82,3 @@ class Context(NamedTuple):
     def visible(self, queries: int | None = None) -> Tensor:
         """`(B, Q, L)`: the check-ins that each query, or each of the last `queries` positions, may see."""
         return ops.logical_and(per_entry(self.real), self.lag(queries) >= 0)
-
-    def same_place(self) -> Tensor:
-        """`(B, L, L)`, 1 or 0. Multiplying by it sums over the visits to each entry's place."""
-        return as_float(ops.equal(per_query(self.key), per_entry(self.key)))

@@ -5,17 +5,17 @@ import numpy as np
 from keras import ops
 
 from dlan_tf.data.catalog import Catalog
-from dlan_tf.data.crowd import RHYTHM_HOURS
-from dlan_tf.layers.atlas import Atlas, pick, row_offsets, sum_into
+from dlan_tf.layers.atlas import Atlas
 from dlan_tf.layers.base import MASKED, Layer
 from dlan_tf.layers.constants import Constants
 from dlan_tf.layers.context import Context, as_float, per_entry, per_query
 from dlan_tf.layers.geometry import Tensor, squared_chords
 from dlan_tf.layers.pair_network import PairNetwork
 from dlan_tf.layers.revisit_features import log_km
+from dlan_tf.layers.rows import Groups, flat_index, pick, sum_into
 from dlan_tf.layers.table import Table
 
-SHORTLIST = 256
+SHORTLIST = 128
 SCAN_HAUNTS = 6
 # The squared radii, in km², of the same building, the same block and the same neighbourhood.
 BUILDING, BLOCK, NEIGHBOURHOOD = 0.002, 0.05, 1.0
@@ -94,24 +94,16 @@ class DiscoveryMatching(Layer):
             "category_habit": ops.log((ops.matmul(seeker.places, same_category) + 5.0 * category_share) / expected),
             "same_category": context.last(same_category),
             "links": ops.log1p(ops.relu(link_users - own)) * per_query(as_float(context.last(context.known))),
-            "rhythm": self._rhythm(context, places, own) / (others + 8.0),
+            "timeliness": atlas.timeliness(context, places, own),
         }
         fine = self.fine(seeker.vector, list(features.values()))
         return coarse, fine + coarse
 
-    def _rhythm(self, context: Context, places: Tensor, own: Any) -> Tensor:
-        """How many of a place's visitors first came at about the query time, less those who came opposite it."""
-        angles = per_query(context.query_hour) * (2 * np.pi / np.array(RHYTHM_HOURS, np.float32))
-        waves = ops.concatenate([ops.cos(angles), ops.sin(angles)], axis=2)
-        agreement = ops.matmul(waves, ops.transpose(ops.take(self.atlas.rhythm, places, axis=0), [0, 2, 1]))
-        return (agreement - len(RHYTHM_HOURS) * own) * per_query(as_float(context.timed))
-
     def _scan(self, context: Context, seeker: Seeker) -> Tensor:
         """The coarse logits, `(B, public)`, for windows of one query. Only the weightiest haunts count here."""
         atlas, width = self.atlas, self.width
-        same = context.same_place()
-        is_latest = ops.sum(same * np.tri(context.length, k=-1, dtype=np.float32), axis=1) < 0.5
-        by_place = ops.where(is_latest, ops.matmul(seeker.haunts, same)[:, 0], 0.0)
+        groups = Groups(context.key)
+        by_place = ops.where(groups.is_first(), groups.sum(seeker.haunts)[:, 0], 0.0)
         weights, entries = ops.top_k(by_place, min(SCAN_HAUNTS, context.length))
         anchors = atlas.locate(ops.concatenate([context.anchor[:, -1:], pick(context.anchor, entries)], axis=1))
         squared_km = squared_chords(anchors, ops.expand_dims(atlas.position[:, :width], 1))
@@ -121,7 +113,7 @@ class DiscoveryMatching(Layer):
         )
         return self._coarse(
             seeker,
-            ops.take(likings, atlas.category(ops.arange(width, dtype="int32")), axis=2),
+            ops.take(likings, atlas.public_categories(width), axis=2),
             -log_km(squared_km[:, :1]),
             _log_density(near_haunts),
             ops.log(atlas.visitors[:width] + 0.5),
@@ -136,7 +128,7 @@ class DiscoveryMatching(Layer):
         shares, shortlist = ops.top_k(coarse, min(SHORTLIST, self.width))
         _, fine = self(context, seeker, shortlist)
         fine = ops.softmax(ops.where(shares > 0, fine[:, 0], MASKED)) * ops.sum(shares, axis=1, keepdims=True)
-        flat = ops.reshape(shortlist + row_offsets(shortlist, self.width), [-1, 1])
+        flat = ops.reshape(flat_index(shortlist, self.width), [-1, 1])
         refined = ops.scatter_update(ops.reshape(coarse, [-1]), flat, ops.reshape(fine, [-1]))
         return ops.reshape(refined, [-1, self.width])
 

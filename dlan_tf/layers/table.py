@@ -14,9 +14,12 @@ class Table(Layer):
         of: `"place"`, `"user"` or `"category"` if the rows follow the catalog, so that they can follow it when it
             changes; `None` for anything else, such as hours.
         scale: The standard deviation of the first values.
+        restrained: Asks `LazyAdamW` for smaller steps and a stronger decay, for rows that would memorise.
     """
 
-    def __init__(self, size: int, width: int, of: str | None = None, scale: float = 0.05, **kwargs: Any) -> None:
+    def __init__(
+        self, size: int, width: int, of: str | None = None, scale: float = 0.05, restrained: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.size, self.width, self.of, self.scale = size, width, of, scale
         # Without autocast, mixed precision casts the rows that are used and not the whole table.
@@ -26,7 +29,7 @@ class Table(Layer):
             initializer=keras.initializers.RandomNormal(stddev=scale),
             autocast=False,
         )
-        self.vectors.follows = of
+        self.vectors.follows, self.vectors.restrained = of, restrained
 
     def call(self, rows: Tensor) -> Tensor:
         return ops.cast(ops.take(self.vectors, rows, axis=0), self.compute_dtype)

@@ -36,7 +36,7 @@ class DLANSettings(Settings):
     hidden: int = 32
     revisit_features: bool = True
     balanced_negatives: int = 10
-    dropout: float = 0.3
+    learning_rate: float = 0.012
     weight_decay: float = 0.05
     hide_time: float = 0.3
     hide_users: float = 0.2

@@ -1,6 +1,5 @@
 from typing import Any, NamedTuple
 
-import numpy as np
 from keras import ops
 
 from dlan_tf.data.catalog import Catalog
@@ -10,7 +9,7 @@ from dlan_tf.layers.context import Context, as_float, per_entry, per_query
 from dlan_tf.layers.discovery_matching import SCAN_HAUNTS, DiscoveryMatching, Seeker
 from dlan_tf.layers.geometry import Tensor
 from dlan_tf.layers.pair_network import PairNetwork
-from dlan_tf.layers.revisit_features import log_hours, revisit_features
+from dlan_tf.layers.revisit_features import weigh_history
 from dlan_tf.models import losses
 from dlan_tf.models.dlan_network import Network
 from dlan_tf.models.losses import Tensors
@@ -41,41 +40,30 @@ class PointerNetwork(Network):
         self.widen, self.narrow = self.dense(2 * d, "widen", activation="relu"), self.dense(d, "narrow")
         self.pointer = self.dense(d, "pointer")
         self.revisit = PairNetwork(settings.hidden, dtype=dtype, name="revisit")
+        self.traits = self.dense(3, "traits")
         self.leave = self.dense(2, "leave")
         self.discovery = DiscoveryMatching(catalog, atlas, d, -(-settings.hidden // 2), dtype=dtype, name="discovery")
         self.scan_size = (SCAN_HAUNTS + 1) * self.discovery.width
 
-    def _situation(self, context: Context, distinct: Tensor, visits: Tensor, features: dict[str, Tensor]) -> Tensor:
-        """How long the wait is, how much is known of the user, and how fond they are of new places."""
-        visible, timed = as_float(context.visible()), as_float(context.timed)
-        count = ops.sum(visible, axis=2)
-        once = visible * as_float(visits < 1.5)
-        fading = np.exp(-np.maximum(context.lag(), 0) / 8).astype(np.float32) / 8
-        gap = log_hours(context.gap_hours)
-        numbers = [
-            timed,
-            timed * gap,
-            0.4 * ops.log1p(count) - 1.0,
-            0.4 * ops.log1p(ops.sum(distinct, axis=2)) - 1.0,
-            2.0 * (ops.sum(once, axis=2) + 0.5) / (count + 1.0) - 0.5,
-            2.0 * ops.sum(once * fading, axis=2) - 0.5,
-            ops.sum(once * features["is_here"], axis=2),
-            context.last(features["gap_before"][:, 0]),
+    def _place_features(self, context: Context) -> list[Tensor]:
+        """What the crowd and the category say about each check-in's place."""
+        known = per_entry(as_float(context.known))
+        traits = as_float(self.traits(4.0 * self.embedding.category(context.category)))
+        return [
+            known * per_entry(0.5 * ops.log(ops.take(self.atlas.visitors, context.anchor, axis=0))),
+            known * self.atlas.timeliness(context, context.anchor),
+            *map(per_entry, ops.unstack(traits, axis=2)),
         ]
-        bends = ops.tanh(3.0 * (per_query(gap) - np.linspace(-1.2, 1.2, 7, dtype=np.float32))) * per_query(timed)
-        return self.situation(ops.concatenate([ops.stack(numbers, axis=2), bends], axis=2))
 
     def call(self, context: Context, training: bool = False) -> Choice:
-        visible = context.visible()
-        visitors = ops.where(context.known, ops.take(self.atlas.visitors, context.anchor, axis=0), 1.0)
-        features, visits = revisit_features(context, visitors)
-        distinct = as_float(visible) / ops.maximum(visits, 1.0)
-
+        visible, evidence = context.visible(), weigh_history(context)
         check_ins = self.dropout(self.embedding(context), training=training)
         timed = per_query(ops.cast(context.timed, self.compute_dtype))
         query = context.last(check_ins) + timed * self.embedding.when(context.query_hour)
-        query += self._situation(context, distinct, visits, features)
-        attended, attention = self.attention(query, check_ins, visible, features["age"], features["distance"])
+        query += self.situation(evidence.situation)
+        attended, attention = self.attention(
+            query, check_ins, visible, evidence.pairs["age"], evidence.pairs["distance"]
+        )
         query += attended
         if self.settings.friends:
             query = self.friends(query, context.user, visible, check_ins)
@@ -84,11 +72,13 @@ class PointerNetwork(Network):
         affinity = as_float(ops.matmul(self.pointer(query), ops.transpose(check_ins, [0, 2, 1])))
         revisit = affinity
         if self.settings.revisit_features:
-            revisit += self.revisit(query, list(features.values())) - features["visits"]
+            features = [*evidence.pairs.values(), *self._place_features(context)]
+            # Untrained, a place's weight grows with the square root of its visits.
+            revisit += self.revisit(query, features) - evidence.pairs["visits"]
         revisit = ops.where(visible, revisit, MASKED)
         logits = ops.concatenate([revisit, as_float(self.leave(query))], axis=2)
         haunts = ops.stop_gradient(ops.softmax(revisit)) * as_float(visible)
-        return Choice(check_ins, attention, logits, Seeker(query, distinct, haunts))
+        return Choice(check_ins, attention, logits, Seeker(query, evidence.places, haunts))
 
     def query_losses(self, context: Context, state: Choice, target: Tensors) -> Tensor:
         atlas, visible = self.atlas, context.visible()

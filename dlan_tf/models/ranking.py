@@ -7,12 +7,11 @@ which a private or an unknown place can be recommended. A score of zero means "n
 
 from typing import NamedTuple
 
-import numpy as np
 from keras import ops
 
-from dlan_tf.layers.atlas import pick, sum_into
-from dlan_tf.layers.context import as_float, per_entry, per_query
+from dlan_tf.layers.context import as_float, per_entry
 from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.rows import Groups, pick, sum_into
 
 # Keeps a place a candidate when its probability is too small for float32.
 TINY = 1e-30
@@ -31,8 +30,7 @@ class Proposal(NamedTuple):
 
 
 def merge(key: Tensor, proposal: Proposal, public: int) -> Tensor:
-    same = as_float(ops.equal(per_query(key), per_entry(key)))
-    is_latest = ops.logical_and(key >= 0, ops.sum(same * np.tri(key.shape[1], k=-1, dtype=np.float32), axis=1) < 0.5)
+    groups = Groups(key)
     if proposal.history is None:
         places = proposal.catalog.shape[1]
         column = ops.clip(key, 0, places - 1)
@@ -42,8 +40,8 @@ def merge(key: Tensor, proposal: Proposal, public: int) -> Tensor:
         )
     else:
         history = ops.pad(proposal.history, [(0, 0), (key.shape[1] - proposal.history.shape[1], 0)])
-        own, others = ops.matmul(per_entry(history), same)[:, 0], proposal.catalog[:, :public]
-    return ops.concatenate([others, ops.where(is_latest, own, 0.0)], axis=1)
+        own, others = groups.sum(per_entry(history))[:, 0], proposal.catalog[:, :public]
+    return ops.concatenate([others, ops.where(ops.logical_and(key >= 0, groups.is_last()), own, 0.0)], axis=1)
 
 
 def places_at(columns: Tensor, key: Tensor, public: int) -> Tensor:

@@ -95,11 +95,12 @@ class Recommender(Trainable):
     def context(self, window: Tensors, training: bool = False) -> Context:
         """Cuts a window to the model's history. In training, also hides what serving will not always have."""
         length = max(self.settings.history, window["timed"].shape[1])
-        cut = {name: window[name] for name in ("user", "query_time", "timed")}
-        cut |= {name: window[name][:, -length:] for name in ("place", "time")}
+        cut = dict(window)
+        if length < window["place"].shape[1]:
+            cut |= {name: window[name][:, -length:] for name in ("place", "time", "place_draw") if name in window}
         if training:
             visitors = ops.take(self.atlas.visitors, ops.clip(cut["place"], 0, self.atlas.places - 1), axis=0)
-            cut["hidden"] = window["place_draw"][:, -length:] * visitors < self.settings.hide_places
+            cut["hidden"] = cut["place_draw"] * visitors < self.settings.hide_places
             cut["user"] = ops.where(window["user_draw"] < self.settings.hide_users, self.atlas.users, cut["user"])
             cut["timed"] = ops.logical_and(cut["timed"], window["time_draw"] >= self.settings.hide_time)
         return self.atlas(cut)

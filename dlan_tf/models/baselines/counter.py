@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from dlan_tf.layers.atlas import sum_into
 from dlan_tf.layers.context import Context, as_float
 from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.rows import sum_into
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.ranking import Proposal
 from dlan_tf.models.recommender import Recommender
