@@ -63,6 +63,10 @@ def _silence_native_logs() -> None:
 
 
 def console() -> NoReturn:
+    # oneDNN's set-up for each op costs more than the small products of one query, and doubles a request's time.
+    # It also brings a pooled allocator, without which every training step faults its memory in anew.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     if not os.environ.get("DLAN_VERBOSE"):
         _silence_native_logs()
     sys.exit(main())
