@@ -12,6 +12,7 @@ import pandas as pd
 
 from dlan_tf.data import crowd, local_time
 from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE
+from dlan_tf.data.ordering import first_of_each
 from dlan_tf.data.trails import Trails
 from dlan_tf.data.zones import zones_of
 
@@ -55,7 +56,7 @@ class Catalog:
     @classmethod
     def of(cls, trails: Trails, min_visitors: int) -> Self:
         codes = len(trails.place_ids)
-        first_visits = crowd.first_of_each(trails.user.astype(np.int64) * codes + trails.place)
+        first_visits = first_of_each(trails.user.astype(np.int64) * codes + trails.place)
         visitors = np.bincount(trails.place[first_visits], minlength=codes)
         check_ins = np.bincount(trails.place, minlength=codes)
         places = np.lexsort((-check_ins, -visitors))[: np.count_nonzero(check_ins)]
@@ -76,9 +77,9 @@ class Catalog:
             trails.user, place, len(places), int((visitors[places] >= min_visitors).sum())
         )
         return cls(
-            place_ids=trails.place_ids[places],
-            user_ids=trails.user_ids[users],
-            categories=categories,
+            place_ids=trails.place_ids[places].astype(str),
+            user_ids=trails.user_ids[users].astype(str),
+            categories=categories.astype(str),
             names=_newest_text(trails, NAME, place, len(places)),
             zones=pd.Index(zones),
             latitude=latitude,
@@ -178,4 +179,4 @@ def _newest_text(trails: Trails, column: str, place: np.ndarray, places: int) ->
     newness = np.where(filled, trails.time - trails.time.min() + 1, 0) * len(trails) + np.arange(len(trails))
     newest = np.zeros(places, np.int64)
     np.maximum.at(newest, place, newness)
-    return pd.Index(text.take(trails.row[newest % len(trails)]), name=None).rename(None)
+    return pd.Index(text.array.take(trails.row[newest % len(trails)])).astype(str)

@@ -6,15 +6,11 @@ the asking user's share out again by subtracting one.
 
 import numpy as np
 
+from dlan_tf.data.ordering import stable_order, starts_of_runs
+
 MAX_LINKS = 48
 # Periods, in hours, of the waves that describe when a place is visited.
 RHYTHM_HOURS = (24, 12, 168)
-
-
-def first_of_each(key: np.ndarray) -> np.ndarray:
-    """The index of the first occurrence of each distinct key."""
-    order = np.argsort(key, kind="stable")
-    return order[np.diff(key[order], prepend=-1) != 0]
 
 
 def rhythms(place: np.ndarray, hour_of_week: np.ndarray, places: int) -> np.ndarray:
@@ -31,23 +27,25 @@ def links(user: np.ndarray, place: np.ndarray, places: int, public: int) -> tupl
     """
     pairs, owners = [], []
     for lag in (1, 2):
-        near = (user[lag:] == user[:-lag]) & (place[lag:] != place[:-lag])
-        for source, linked in ((place[lag:], place[:-lag]), (place[:-lag], place[lag:])):
-            keep = near & (linked < public)
-            pairs.append(source[keep].astype(np.int64) * places + linked[keep])
-            owners.append(user[lag:][keep])
+        low, high = np.minimum(place[lag:], place[:-lag]), np.maximum(place[lag:], place[:-lag])
+        keep = (user[lag:] == user[:-lag]) & (low != high) & (low < public)
+        pairs.append(low[keep].astype(np.int64) * places + high[keep])
+        owners.append(user[lag:][keep])
     pair, owner = np.concatenate(pairs), np.concatenate(owners)
     owner_count = int(user.max()) + 1
     if places**2 * owner_count < 2**63:
         visits = np.sort(pair * owner_count + owner)
-        pair = visits[np.diff(visits, prepend=-1) != 0] // owner_count
+        pair = visits[starts_of_runs(visits)] // owner_count
     else:
         pair = np.unique(np.stack([pair, owner]), axis=1)[0]
-    firsts = np.flatnonzero(np.diff(pair, prepend=-1))
+    firsts = starts_of_runs(pair)
     users = np.diff(firsts, append=len(pair))
-    source, linked = np.divmod(pair[firsts], places)
-    order = np.argsort(source * (owner_count + 1) - users, kind="stable")
+    low, high = np.divmod(pair[firsts], places)
+    both = high < public
+    source, linked, users = np.append(high, low[both]), np.append(low, high[both]), np.append(users, users[both])
+    most = users.max(initial=0)
+    order = stable_order(source * (most + 1) + most - users)
     counts = np.bincount(source, minlength=places)
-    strongest = order[np.arange(len(order)) - (counts.cumsum() - counts)[source] < MAX_LINKS]
+    strongest = order[np.arange(len(order)) - (counts.cumsum() - counts)[source[order]] < MAX_LINKS]
     start = np.append(0, np.minimum(counts, MAX_LINKS).cumsum())
     return start.astype(np.int32), linked[strongest].astype(np.int32), users[strongest].astype(np.int32)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE, TIME, USER
+from dlan_tf.data.ordering import stable_order
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,8 +32,8 @@ class Trails:
         user, user_ids = pd.factorize(check_ins[USER], sort=True)
         place, place_ids = pd.factorize(check_ins[PLACE], sort=True)
         time = check_ins[TIME].to_numpy("datetime64[s]").astype(np.int64)
-        elapsed = time - time.min()
-        row = np.argsort(user * (elapsed.max() + 1) + elapsed, kind="stable")
+        by_time = stable_order(time - time.min())
+        row = by_time[stable_order(user[by_time])]
         return cls(
             check_ins, user_ids, place_ids, row, user[row].astype(np.int32), place[row].astype(np.int32), time[row]
         )

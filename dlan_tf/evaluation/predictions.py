@@ -7,8 +7,8 @@ import pandas as pd
 from keras import ops
 
 from dlan_tf.data.columns import PLACE, TIME, USER
-from dlan_tf.data.crowd import first_of_each
 from dlan_tf.data.local_time import local_hours
+from dlan_tf.data.ordering import first_of_each
 from dlan_tf.data.windows import Batch, Queries
 from dlan_tf.models.ranking import MISSED
 from dlan_tf.models.recommender import Recommender

@@ -1,0 +1,25 @@
+"""Stable orders of integer keys."""
+
+import numpy as np
+
+
+def stable_order(key: np.ndarray) -> np.ndarray:
+    """A stable `argsort` of keys from 0 up. NumPy sorts values several times faster, so the index rides in the key."""
+    bits = len(key).bit_length()
+    if int(key.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(key, kind="stable")
+    packed = key.astype(np.int64) << bits
+    packed |= np.arange(len(key))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def starts_of_runs(values: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
+
+
+def first_of_each(key: np.ndarray) -> np.ndarray:
+    """The index of the first occurrence of each distinct key."""
+    order = stable_order(key)
+    return order[starts_of_runs(key[order])]
