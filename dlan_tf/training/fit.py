@@ -30,7 +30,7 @@ __all__ = ["Curve", "fit", "planned_epochs", "scorer", "training_windows"]
 
 # Without a set number of epochs, a log is passed over until about this many queries have been seen.
 QUERY_BUDGET = 240_000
-MOST_EPOCHS = 8
+MOST_EPOCHS = 4
 MOST_PATIENT_EPOCHS = 30
 # Validation queries scored after each epoch: enough for a curve, or enough to stop on.
 CURVE_QUERIES, STOPPING_QUERIES = 512, 2048
