@@ -1,18 +1,12 @@
-import json
-import shutil
-import subprocess
-
 import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
-from google.protobuf import descriptor_pb2, json_format
+from google.protobuf import json_format
 from tensorflow_serving.apis import (
     classification_pb2,
-    model_service_pb2,
     model_service_pb2_grpc,
     predict_pb2,
-    prediction_service_pb2,
     prediction_service_pb2_grpc,
 )
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, SignatureDefMap
@@ -22,6 +16,7 @@ from dlan_tf.export.server import Server
 from dlan_tf.export.status import MAX_REQUEST_BYTES
 from dlan_tf.inference.requests import Filters
 from tests.export import toys
+from tests.export.grpcurl import grpcurl, needs_grpcurl
 
 Code = grpc.StatusCode
 
@@ -123,25 +118,9 @@ def test_other_methods_are_unimplemented(stub):
     assert refusal(stub.Classify, classification_pb2.ClassificationRequest())[0] == Code.UNIMPLEMENTED
 
 
-@pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not on PATH")
-def test_grpcurl(server, tmp_path):
-    files = {}
-
-    def add(file):
-        for dependency in file.dependencies:
-            add(dependency)
-        files.setdefault(file.name, descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb))
-
-    add(prediction_service_pb2.DESCRIPTOR)
-    add(model_service_pb2.DESCRIPTOR)
-    protoset = tmp_path / "serving.protoset"
-    protoset.write_bytes(descriptor_pb2.FileDescriptorSet(file=files.values()).SerializeToString())
-
-    def call(method, body):
-        command = ["grpcurl", "-plaintext", "-protoset", protoset, "-d", body, server.address]
-        return json.loads(subprocess.check_output([*command, f"tensorflow.serving.{method}"], timeout=60))
-
-    answer = call("PredictionService/Predict", json_format.MessageToJson(request()))
+@needs_grpcurl
+def test_grpcurl(server):
+    answer = grpcurl(server, "PredictionService/Predict", json_format.MessageToJson(request()))
     assert json_format.ParseDict(answer, predict_pb2.PredictResponse()).outputs["scores"].float_val == [1, 0.5, 1, 0]
-    status = call("ModelService/GetModelStatus", '{"model_spec": {"name": "dlan"}}')
+    status = grpcurl(server, "ModelService/GetModelStatus", '{"model_spec": {"name": "dlan"}}')
     assert status["model_version_status"][0]["state"] == "AVAILABLE"

@@ -1,0 +1,195 @@
+import json
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import json_format
+from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+
+import dlan_tf
+from dlan_tf.export import writer
+from dlan_tf.export.loaded import LoadedVersion
+from dlan_tf.export.server import Server
+from dlan_tf.export.tensors import predict_request, to_arrays
+from dlan_tf.export.versions import versions_in
+from dlan_tf.inference.ranker import Ranker
+from tests.export.grpcurl import grpcurl, needs_grpcurl
+from tests.queries import changed, request_of
+
+WITHOUT_THIS_PACKAGE = """
+import pickle, sys
+sys.modules["dlan_tf"] = None
+import tensorflow as tf
+session = tf.compat.v1.Session(graph=tf.Graph())
+with session.graph.as_default():
+    signatures = tf.compat.v1.saved_model.loader.load(session, ["serve"], sys.argv[1]).signature_def
+answers = {
+    name: session.run(
+        {key: info.name for key, info in signatures[name].outputs.items()},
+        {signatures[name].inputs[key].name: value for key, value in inputs.items()},
+    )
+    for name, inputs in pickle.load(sys.stdin.buffer).items()
+}
+pickle.dump(answers, sys.stdout.buffer)
+"""
+
+# All of them are core kernels, which the stock tensorflow_model_server links.
+STOCK_OPS = """
+Abs AddV2 All Assert AssignVariableOp BatchMatMulV2 BiasAdd Cast ConcatV2 Const Cos Cumsum DisableCopyOnRead Equal Exp
+ExpandDims FloorDiv FloorMod GatherV2 Greater GreaterEqual HashTableV2 Identity IdentityN Less LessEqual Log Log1p
+LogicalAnd LogicalNot LogicalOr LookupTableFindV2 LookupTableImportV2 MatMul Max Maximum MergeV2Checkpoints Minimum
+Mul Neg NoOp NotEqual OnesLike Pack Pad PadV2 Placeholder Prod Range ReadVariableOp RealDiv Relu Reshape RestoreV2
+Rsqrt SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Square Squeeze StatefulPartitionedCall
+StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh TensorScatterUpdate TopKV2
+Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentSum VarHandleOp ZerosLike
+"""
+
+
+@pytest.fixture(scope="module")
+def version(small_run, tmp_path_factory):
+    return dlan_tf.export_saved_model(small_run.model, tmp_path_factory.mktemp("base"), small_run.metrics)
+
+
+@pytest.fixture(scope="module")
+def requests(small_city):
+    filtered = changed(request_of(small_city, filtered=True), exclude_visited=[True, False, False], radius_km=[0, 4, 0])
+    filtered = changed(filtered, **{name: [small_city[name].median()] * 3 for name in ("latitude", "longitude")})
+    return {"serving_default": request_of(small_city), "filtered": filtered}
+
+
+@pytest.fixture(scope="module")
+def expected(small_run, requests):
+    ranker = Ranker.of(small_run.model)
+    return {name: ranker.rank({k: tf.constant(v) for k, v in inputs.items()}) for name, inputs in requests.items()}
+
+
+@pytest.fixture(scope="module")
+def server(version):
+    with Server(version.parent, port=0, rest_port=0) as server:
+        yield server
+
+
+def assert_same(answer, expected):
+    assert np.min(expected["scores"]) > 0
+    np.testing.assert_array_equal(np.array(answer["poi_ids"], bytes), np.array(np.asarray(expected["poi_ids"]), bytes))
+    np.testing.assert_allclose(answer["scores"], expected["scores"], rtol=1e-4)
+
+
+def test_the_reloaded_model_agrees(small_run, small_city):
+    first, second = (dlan_tf.recommend(m, small_city) for m in (small_run.model, dlan_tf.load_model(small_run.folder)))
+    assert first.equals(second)
+
+
+def test_the_session_loader_agrees_in_a_process_without_this_package(version, requests, expected):
+    command = [sys.executable, "-c", WITHOUT_THIS_PACKAGE, version]
+    answers = pickle.loads(subprocess.check_output(command, input=pickle.dumps(requests), cwd=version))
+    for name in requests:
+        assert_same(answers[name], expected[name])
+
+
+@pytest.mark.parametrize("signature", ["serving_default", "filtered"])
+class TestClients:
+    def test_the_official_stubs_agree(self, server, requests, expected, signature):
+        request = predict_pb2.PredictRequest(model_spec={"name": "dlan", "signature_name": signature})
+        for name, values in requests[signature].items():
+            request.inputs[name].CopyFrom(tf.make_tensor_proto(values))
+        with grpc.insecure_channel(server.address) as channel:
+            outputs = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=30).outputs
+        assert_same({name: tf.make_ndarray(tensor) for name, tensor in outputs.items()}, expected[signature])
+
+    @needs_grpcurl
+    def test_grpcurl_agrees(self, server, requests, expected, signature):
+        body = json_format.MessageToJson(predict_request(signature, requests[signature], "dlan", None))
+        answer = json_format.ParseDict(
+            grpcurl(server, "PredictionService/Predict", body), predict_pb2.PredictResponse()
+        )
+        assert_same(to_arrays(answer.outputs), expected[signature])
+
+    @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
+    def test_curl_agrees(self, server, requests, expected, signature):
+        body = {"signature_name": signature, "inputs": {k: v.tolist() for k, v in requests[signature].items()}}
+        command = [
+            "curl",
+            "-sS",
+            "--noproxy",
+            "*",
+            "-d",
+            "@-",
+            f"http://127.0.0.1:{server.rest_port}/v1/models/dlan:predict",
+        ]
+        answer = subprocess.check_output(command, input=json.dumps(body).encode())
+        assert_same(json.loads(answer)["outputs"], expected[signature])
+
+
+def test_rows_padded_as_tf_serving_pads_them_get_the_answers_they_get_alone(version, requests):
+    batch = {name: values.copy() for name, values in requests["filtered"].items()}
+    batch = changed(batch, excluded_poi_ids=[["x", "y"]] * 3, excluded_length=[2, 1, 0])
+    lengths = {"history_poi_ids": "history_length", "history_timestamps": "history_length"}
+    lengths["excluded_poi_ids"] = "excluded_length"
+    for name, length in lengths.items():
+        batch[name] = np.where(
+            np.arange(batch[name].shape[1]) < batch[length][:, None], batch[name], batch[name][:, :1]
+        )
+    assert len(set(batch["history_length"])) > 1
+    with LoadedVersion(version) as loaded:
+        together = loaded.predict("filtered", batch)
+        for row in range(3):
+            alone = {name: values[row : row + 1] for name, values in batch.items()}
+            alone |= {name: alone[name][:, : batch[length][row]] for name, length in lengths.items()}
+            assert_same(loaded.predict("filtered", alone), {name: v[row : row + 1] for name, v in together.items()})
+
+
+def test_the_checks_survive_the_export(version, requests):
+    with LoadedVersion(version) as loaded, pytest.raises(tf.errors.InvalidArgumentError, match="k: must be from 1"):
+        loaded.predict("serving_default", changed(requests["serving_default"], k=[1, -1, 1]))
+
+
+def test_it_uses_only_ops_of_the_stock_server_and_no_xla(version):
+    graph = saved_model_pb2.SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
+    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+    assert {node.op for node in nodes} <= set(STOCK_OPS.split())
+    assert not any(part.attr["_XlaMustCompile"].b for part in (*nodes, *graph.library.function))
+
+
+def test_it_holds_a_model_card_and_warm_up_requests(version, small_run):
+    card = json.loads((version / writer.CARD_FILE).read_text())
+    assert (card["format_version"], card["data"]["users"]) == (1, 40)
+    assert card["metrics"]["test"] == small_run.metrics["test"]
+    assert len(list(tf.data.TFRecordDataset(str(version / writer.WARMUP_FILE)))) == 2
+
+
+def test_drafts_that_finish_together_get_a_version_each(tmp_path):
+    drafts = [tmp_path / f".draft{number}" for number in range(16)]
+    for draft in drafts:
+        (draft / draft.name).mkdir(parents=True)
+    with ThreadPoolExecutor(16) as pool:
+        folders = list(pool.map(lambda draft: writer._publish(draft, tmp_path), drafts))
+    assert versions_in(tmp_path) == list(range(1, 17))
+    assert all((folder / draft.name).is_dir() for folder, draft in zip(folders, drafts, strict=True))
+
+
+def test_an_export_killed_while_it_writes_leaves_no_version(small_run, tmp_path):
+    with subprocess.Popen([sys.executable, "-m", "dlan_tf", "export", small_run.folder, tmp_path]) as process:
+        while not list(tmp_path.glob("*/*/variables")):
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.01)
+        os.kill(process.pid, signal.SIGKILL)
+    assert versions_in(tmp_path) == []
+
+
+def test_a_model_with_broken_weights_is_not_exported(small_data, tmp_path):
+    model = dlan_tf.DLAN(small_data.catalog)
+    for weight in model.trainable_weights:
+        weight.assign(np.full(weight.shape, np.nan))
+    with pytest.raises(dlan_tf.InputError, match="not finite"):
+        dlan_tf.export_saved_model(model, tmp_path)
+    assert not list(tmp_path.iterdir())
