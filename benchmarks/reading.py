@@ -2,25 +2,21 @@
 
 Each reading runs in a process of its own. Time is CPU time, without imports.
 
-example: python benchmarks/reading.py --rows 2000000 --layouts csv official
+example: python -m benchmarks.reading --rows 2000000 --layouts csv official
 """
 
 import argparse
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from benchmarks.harness import in_own_process, peak_gb
 from dlan_tf.data.reader import read_checkins
 from dlan_tf.data.synthetic import synthetic_city
 
@@ -52,13 +48,7 @@ def with_pandas(path: Path) -> pd.DataFrame:
 def measure(read: Callable[[Path], pd.DataFrame], path: Path) -> tuple[int, float, float]:
     start = time.process_time()
     rows = len(read(path))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return rows, time.process_time() - start, peak / 1e9
-
-
-def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    return rows, time.process_time() - start, peak_gb()
 
 
 def main() -> None:

@@ -1,0 +1,57 @@
+"""What the benchmarks share: a process's cost, and synthetic logs on disk."""
+
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    wall_seconds: float
+    peak_gb: float
+    output: str
+
+    def figures(self) -> dict[str, float]:
+        return {name: round(getattr(self, name), 2) for name in self._fields[:3]}
+
+
+def cost_of(*command: object) -> Cost:
+    began = time.perf_counter()
+    with subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {' '.join(map(str, command))}")
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, usage.ru_maxrss * _BYTES / 1e9, output)
+
+
+def dlan(*arguments: object) -> Cost:
+    return cost_of(sys.executable, "-m", "dlan_tf", *arguments)
+
+
+def peak_gb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _BYTES / 1e9
+
+
+def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def write_city(path: Path, rows: int, seed: int = 1) -> None:
+    """A CSV file with a user for every hundred rows and a place for every ten."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    from dlan_tf.data.synthetic import synthetic_city
+
+    pyarrow.csv.write_csv(pa.Table.from_pandas(synthetic_city(rows // 100, rows // 10, rows, seed)), path)
