@@ -41,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
     filters = Filters(args.near, args.radius_km, args.category, args.exclude_visited, args.exclude)
 
     from dlan_tf.data.summary import format_summary
+    from dlan_tf.inference.explain import times_as_text
     from dlan_tf.inference.recommend import recommend_in_parts
     from dlan_tf.inference.tables import write_csv, write_file
     from dlan_tf.models.saving import load_model
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
     if history.attrs["summary"]["skipped"]:
         print(format_summary(history.attrs["summary"]), file=sys.stderr)
     frames = recommend_in_parts(model, history, args.k, args.at, filters, args.user, Progress(), args.explain)
+    if args.explain and not (args.out and args.out.suffix.lower() == ".parquet"):
+        frames = map(times_as_text, frames)
     if args.out:
         write_file(frames, args.out)
     else:

@@ -73,6 +73,12 @@ class Explainer:
         return self.columns(inputs, np.empty((1, 0), object), np.empty((1, 0), np.float32))
 
 
+def times_as_text(explained: pd.DataFrame) -> pd.DataFrame:
+    """For CSV: ISO times, and an empty cell where pandas 2 would write "NaT"."""
+    times = explained.select_dtypes("datetimetz")
+    return explained.assign(**{name: times[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in times})
+
+
 def attention_weights(model: Recommender, check_ins: pd.DataFrame, at: QueryTime = None) -> pd.DataFrame:
     """For one user's clean check-ins, those that the model reads, oldest first.
 
