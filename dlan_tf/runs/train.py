@@ -104,10 +104,8 @@ def train(
         report.note(f"Strategy: {devices}.")
 
         if earlier is None:
-            run, scored = (
-                train_and_score(data, model or "dlan", settings, seed, max_queries, report, job),
-                data.held_out["test"],
-            )
+            run = train_and_score(data, model or "dlan", settings, seed, max_queries, report, job)
+            scored = data.held_out["test"]
         else:
             run, scored = score_earlier(earlier, trails, seed, max_queries, report)
             run.metrics["dropped"] = dropped
