@@ -59,7 +59,7 @@ class UserSimilarity(Layer):
         """Puts the means since the last call into the bank. A user who was not seen keeps their vector."""
         sums, counts = self.sums[:, :-1], self.sums[:, -1:]
         self.bank.assign(ops.where(counts > 0, sums / ops.maximum(counts, 1.0), self.bank.value))
-        self.sums.assign(ops.zeros_like(self.sums))
+        self.sums.assign(ops.zeros_like(self.sums.value))
 
 
 def _unit(vectors: Tensor) -> Tensor:
