@@ -12,6 +12,7 @@ from dlan_tf.models.ranking import Proposal
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.settings import Settings
 
+SMALL_LOG_ROWS = 64_000
 NETWORKS = {"pointer": PointerNetwork, "paper": PaperNetwork}
 
 
@@ -93,6 +94,11 @@ class DLAN(Recommender):
     @property
     def scan_size(self) -> int:
         return self.network.scan_size
+
+    @property
+    def weight_decay(self) -> float:
+        """A small log has few steps in which to decay, and most need of it."""
+        return self.settings.weight_decay * min(max(SMALL_LOG_ROWS / int(self.catalog.check_ins.sum()), 1), 8)
 
     def encode(self, context: Context, training: bool = False) -> Any:
         return self.network(context, training=training)

@@ -40,6 +40,10 @@ class Trainable(Replicated):
         self.traced: Any = _Traced()
         self._trackers = [keras.metrics.Mean(name=name) for name in ("acc@1", "acc@5", "acc@10", "mrr@20")]
 
+    @property
+    def weight_decay(self) -> float:
+        return self.settings.weight_decay
+
     def training_loss(self, encoded: Any, target: Tensors) -> Tensor:
         raise NotImplementedError
 
@@ -65,7 +69,7 @@ class Trainable(Replicated):
         self.ranks_with_xla = self._xla
         with self._scope():
             if optimizer is None:
-                optimizer = LazyAdamW(self.settings.learning_rate, self.settings.weight_decay)
+                optimizer = LazyAdamW(self.settings.learning_rate, self.weight_decay)
             super().compile(self._in_scope(optimizer), jit_compile=False if ON_TENSORFLOW else jit_compile, **kwargs)
         if ON_TENSORFLOW:
             take_pooled_gradients(self.optimizer)
