@@ -25,7 +25,7 @@ setup(
         ),
     ],
     package_dir={f"dlan_tf.{folder}": folder for folder in MAPPED},
-    package_data={"": ["*.tsv", "*.bib", "*.jinja", "py.typed"]},
+    package_data={"": ["*.tsv", "*.bib", "*.jinja", "*.config", "*.yaml", "py.typed"]},
     install_requires=[
         "aiohttp>=3.9",
         "chardet>=7.8",
@@ -42,7 +42,7 @@ setup(
         "tensorflow>=2.20",
         "tensorflow-datasets>=4.9.9",
         "tensorflow-metadata<1.18",  # later ones need a newer protobuf than Colab has
-        "tensorflow-serving-api",
+        "tensorflow-serving-api>=2.20,<2.21",  # the stubs of 2.21 would make pip replace Colab's TensorFlow
         "tqdm",
         "tzdata",
         "tzfpy",
@@ -50,7 +50,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.20"],
-        "test": ["pytest>=8", "pyyaml", "pytest-xdist", "psutil", "ipykernel", "nbclient", "playwright"],
+        "test": ["pytest>=8", "pyyaml", "pytest-xdist", "setuptools>=69", "psutil", "ipykernel", "nbclient", "playwright"],
         "lint": ["mypy", "ruff"],
     },
     entry_points={"console_scripts": ["dlan = dlan_tf.cli.main:console"]},
