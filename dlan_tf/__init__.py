@@ -1,6 +1,7 @@
 """Next-place recommendation, from a log of check-ins to a model in TF Serving."""
 
 import importlib
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,16 @@ if not (Path(__file__).parent / "export").is_dir():
 wrapt.register_post_import_hook(
     lambda _: importlib.import_module("dlan_tf.datasets.common.register"), "tensorflow_datasets"
 )
+
+
+def _register_models(_: object) -> None:
+    # If one of our layers or models is what imports Keras, it is half loaded now, and registers itself in a moment.
+    if not any(name.startswith(("dlan_tf.layers.", "dlan_tf.models.")) for name in list(sys.modules)):
+        importlib.import_module("dlan_tf.models.registry")
+
+
+# Likewise the models, so that `keras.models.load_model` finds them.
+wrapt.register_post_import_hook(_register_models, "keras")
 
 # Each public name is imported on first use, since Keras and TensorFlow take seconds to load.
 _PUBLIC = {

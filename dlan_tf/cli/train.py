@@ -48,7 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dlan_tf.data.summary import format_summary
     from dlan_tf.progress import Progress
     from dlan_tf.runs.folder import check_free
 
@@ -61,7 +60,6 @@ def run(args: argparse.Namespace) -> None:
     else:
         check_free(args.out)
         check_ins = read_data(args.data, args)
-    print(format_summary(check_ins.attrs["summary"]), file=sys.stderr)
 
     from dlan_tf.runs.train import train
 

@@ -92,8 +92,16 @@ class Prepared:
         }
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{len(queries):,} {name}" for name, queries in self.held_out.items())
-        return f"Prepared({self.protocol}: {self.split.train.sum():,} training rows, {sizes} queries; {self.catalog})"
+        return f"Prepared({'; '.join(self.describe().splitlines())})"
+
+    def describe(self) -> str:
+        sizes = " and ".join(f"{len(queries):,} {name}" for name, queries in self.held_out.items())
+        lines = [
+            f'protocol "{self.protocol}": {self.split.train.sum():,} training rows at {len(self.catalog):,} places, '
+            f"{sizes} queries",
+            *(f"dropped {count:,}: {reason}" for reason, count in self.split.dropped.items()),
+        ]
+        return "\n".join(lines)
 
     @cached_property
     def train(self) -> Any:

@@ -34,7 +34,7 @@ class Split:
 
 def _keep(trails: Trails, keep: np.ndarray, reason: str, dropped: dict[str, int]) -> Trails:
     if not keep.any():
-        raise InputError(f'no check-in is left once those with "{reason}" are dropped. Use the protocol "time".')
+        raise InputError(f'no check-in is left once these are dropped: {reason}. Use the protocol "time".')
     if keep.all():
         return trails
     dropped[reason] = int((~keep).sum())
@@ -42,11 +42,13 @@ def _keep(trails: Trails, keep: np.ndarray, reason: str, dropped: dict[str, int]
 
 
 def _frequent(trails: Trails, dropped: dict[str, int]) -> Trails:
-    return _keep(trails, frequent_rows(trails.user, trails.place), "a place or user under 10 check-ins", dropped)
+    return _keep(
+        trails, frequent_rows(trails.user, trails.place), "the place or the user has under 10 check-ins", dropped
+    )
 
 
 def _distinct(trails: Trails, dropped: dict[str, int]) -> Trails:
-    return _keep(trails, ~trails.repeats(), "an exact duplicate", dropped)
+    return _keep(trails, ~trails.repeats(), "exact duplicate", dropped)
 
 
 def _by_time(trails: Trails, cuts: Cuts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -73,7 +75,7 @@ def _paper(trails: Trails, cuts: Cuts) -> Split:
         raise InputError('the protocol "paper" holds out the end of each trail, not a period. Leave out --split-at.')
     dropped: dict[str, int] = {}
     trails = _frequent(trails, dropped)
-    trails = _keep(trails, trails.step < PAPER_TRAIL_LENGTH, f"{PAPER_TRAIL_LENGTH} earlier rows of the user", dropped)
+    trails = _keep(trails, trails.step < PAPER_TRAIL_LENGTH, f"past the user's first {PAPER_TRAIL_LENGTH}", dropped)
     remaining = np.bincount(trails.user)[trails.user] - trails.step
     return Split(trails, remaining > 2, remaining == 2, remaining == 1, dropped)
 
@@ -87,7 +89,7 @@ def _trajectory(trails: Trails, cuts: Cuts) -> Split:
     trails = _distinct(_frequent(trails, dropped), dropped)
     trajectory = _trajectories(trails)
     long_enough = np.bincount(trajectory)[trajectory] >= TRAJECTORY_LENGTH
-    trails = _keep(trails, long_enough, f"a trajectory under {TRAJECTORY_LENGTH} check-ins", dropped)
+    trails = _keep(trails, long_enough, f"in a trajectory of under {TRAJECTORY_LENGTH} check-ins", dropped)
     train, validation, test = _by_time(trails, cuts)
     is_last = np.diff(_trajectories(trails), append=-1) != 0
     asked = is_last & np.isin(trails.user, trails.user[train]) & np.isin(trails.place, trails.place[train])

@@ -20,7 +20,7 @@ class CheckInEmbedding(Layer):
     ) -> None:
         super().__init__(**kwargs)
         shared: dict[str, Any] = {"scale": scale, "dtype": self.dtype_policy}
-        fine = shared | {"restrained": categories > 0}
+        fine: dict[str, Any] = shared | {"restrained": categories > 0}
         self.user = Table(users, d, "user", name="user", **fine)
         self.place = Table(places, d, "place", name="place", **fine)
         self.hour_of_week = Table(168, d, name="hour_of_week", **fine)
@@ -32,9 +32,9 @@ class CheckInEmbedding(Layer):
         vectors = self.hour_of_week(whole)
         return vectors if self.hour_of_day is None else vectors + self.hour_of_day(whole % 24)
 
-    def where(self, place: Tensor, category: Tensor) -> Tensor:
-        return self.place(place) if self.category is None else self.place(place) + self.category(category)
+    def kind(self, category: Tensor) -> Tensor:
+        return 0.0 if self.category is None else self.category(category)
 
     def call(self, context: Context) -> Tensor:
         user = ops.expand_dims(self.user(context.user), 1)
-        return user + self.where(context.place, context.category) + self.when(context.hour)
+        return user + self.place(context.place) + self.kind(context.category) + self.when(context.hour)

@@ -29,6 +29,16 @@ class Seeker(NamedTuple):
     haunts: Tensor  # (B, Q, L) where the user is likely to be about now; sums to one
 
 
+class Surroundings(Constants):
+    """`table` is `(3, places)`: how far apart places lie around each, closely and widely, and its category's share."""
+
+    def __init__(self, catalog: Catalog, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        spacing = 0.5 * np.log(catalog.spacing_km + 0.02) + 0.5
+        share = np.bincount(catalog.category, catalog.visitors) / catalog.visitors.sum()
+        self.table = self.constant("table", np.vstack([spacing, share[catalog.category]]))
+
+
 class DiscoveryMatching(Layer):
     """Scores the public places that a user has not been to, in two stages.
 
@@ -43,10 +53,7 @@ class DiscoveryMatching(Layer):
     def __init__(self, catalog: Catalog, atlas: Atlas, d: int, hidden: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.atlas, self.width = atlas, max(catalog.public, 1)
-        share = np.bincount(catalog.category, catalog.visitors) / catalog.visitors.sum()
-        spacing = 0.5 * np.log(catalog.spacing_km + 0.02) + 0.5
-        self.facts = Constants(name="facts")
-        self.facts.constant("surroundings", np.vstack([spacing, share[catalog.category]]))
+        self.surroundings = Surroundings(catalog, name="surroundings")
         self.category = Table(atlas.categories, d, "category", dtype=self.dtype_policy, name="category")
         self.taste = self.dense(d, "taste")
         self.gates = self.dense(
@@ -70,7 +77,7 @@ class DiscoveryMatching(Layer):
         others = per_entry(ops.take(atlas.visitors, places, axis=0)) - own
         popularity = ops.log(others + 0.5)
         tight, wide, category_share = (
-            per_entry(x) for x in ops.unstack(ops.take(self.facts.weights[0], places, axis=1))
+            per_entry(x) for x in ops.unstack(ops.take(self.surroundings.table, places, axis=1))
         )
         taste = self.taste(seeker.vector)
         liking = as_float(ops.matmul(taste, ops.transpose(self.category(category), [0, 2, 1])))
@@ -117,7 +124,7 @@ class DiscoveryMatching(Layer):
             -log_km(squared_km[:, :1]),
             _log_density(near_haunts),
             ops.log(atlas.visitors[:width] + 0.5),
-            self.facts.weights[0][1, :width],
+            self.surroundings.table[1, :width],
         )[:, 0]
 
     def distribution(self, context: Context, seeker: Seeker) -> Tensor:

@@ -38,6 +38,6 @@ class PairNetwork(Layer):
         full = [x if x.shape[1] == queries else ops.repeat(x, queries, axis=1) for x in features]
         inputs = ops.cast(ops.stack([*full, ops.ones_like(full[0])], axis=2), self.compute_dtype)
         shift = ops.expand_dims(self.shift(query), -1)
-        kernel = ops.concatenate([self.kernel + ops.zeros_like(shift), shift], axis=-1)
+        kernel = ops.concatenate([self.kernel * ops.ones_like(shift), shift], axis=-1)
         hidden = ops.relu(ops.matmul(kernel, inputs))
         return as_float(ops.squeeze(ops.matmul(ops.expand_dims(self.readout(query), 2), hidden), 2))

@@ -48,7 +48,7 @@ class PointerNetwork(Network):
     def _place_features(self, context: Context) -> list[Tensor]:
         """What the crowd and the category say about each check-in's place."""
         known = per_entry(as_float(context.known))
-        traits = as_float(self.traits(4.0 * self.embedding.category(context.category)))
+        traits = as_float(self.traits(4.0 * self.embedding.kind(context.category)))
         return [
             known * per_entry(0.5 * ops.log(ops.take(self.atlas.visitors, context.anchor, axis=0))),
             known * self.atlas.timeliness(context, context.anchor),

@@ -7,10 +7,8 @@ from pathlib import Path
 import keras
 
 from dlan_tf.errors import InputError
-from dlan_tf.models import registry  # noqa: F401 - importing a model is what lets Keras find it
+from dlan_tf.models import MODEL_FILE, registry  # noqa: F401 - importing a model is what lets Keras find it
 from dlan_tf.models.recommender import Recommender
-
-MODEL_FILE = "model.keras"
 
 
 def load_model(path: str | os.PathLike[str]) -> Recommender:

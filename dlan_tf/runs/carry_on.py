@@ -10,6 +10,7 @@ import numpy as np
 from dlan_tf.data import protocols
 from dlan_tf.data.catalog import Catalog
 from dlan_tf.data.local_time import iso
+from dlan_tf.data.prepared import training_windows
 from dlan_tf.data.trails import Trails
 from dlan_tf.data.windows import Encoded, Queries
 from dlan_tf.evaluation.evaluate import later_queries
@@ -18,7 +19,7 @@ from dlan_tf.models.transfer import plain_copy, transfer
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.runs.folder import Run
 from dlan_tf.runs.scoring import score
-from dlan_tf.training.fit import fit, training_windows
+from dlan_tf.training.fit import fit
 from dlan_tf.training.job import Job
 
 # Carrying on takes the new rows, as many of the latest old ones, and a gentler learning rate.

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from dlan_tf.errors import InputError
+from dlan_tf.models import MODEL_FILE
 
 if TYPE_CHECKING:
     from dlan_tf.models.recommender import Recommender
@@ -43,8 +44,6 @@ class Run:
 
     def save(self, out: Path, scratch: Path | None = None) -> None:
         """Writes in `scratch`, or else beside `out`, and renames, so that the folder is whole or absent."""
-        from dlan_tf.models.saving import MODEL_FILE
-
         out = out.resolve()
         with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=scratch or out.parent) as aside:
             draft = Path(aside, "run")

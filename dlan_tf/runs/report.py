@@ -25,6 +25,7 @@ from dlan_tf.data.skipping import REASONS
 from dlan_tf.data.windows import WINDOW
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.plots.maps import shared_places
+from dlan_tf.models import MODEL_FILE
 from dlan_tf.runs.folder import Run, load_run
 from dlan_tf.runs.report_tables import HEADINGS, compare_with_counters, held_out_rows
 
@@ -101,7 +102,7 @@ def catalog_of_run(run: Run) -> Catalog:
     """Read from the model's file without Keras, which takes longer to load than the page takes to draw."""
     if run.folder is None:
         return run.model.catalog
-    file = run.folder / "model.keras"
+    file = run.folder / MODEL_FILE
     try:
         with zipfile.ZipFile(file) as archive:
             return Catalog.from_text(json.loads(archive.read("config.json"))["config"]["catalog"])

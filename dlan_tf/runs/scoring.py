@@ -14,7 +14,7 @@ from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.registry import COUNTERS, create_model
 from dlan_tf.progress import Progress
 from dlan_tf.runs.folder import FORMAT_VERSION, Run
-from dlan_tf.training.fit import Curve
+from dlan_tf.training.checkpoint import Curve
 from dlan_tf.versions import versions
 
 COUNTER_QUERIES = 1000

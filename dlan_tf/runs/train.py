@@ -13,8 +13,9 @@ from typing import Any
 import dlan_tf
 from dlan_tf.data import protocols
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.prepared import Prepared, split_log
+from dlan_tf.data.prepared import Prepared, split_log, training_windows
 from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.summary import format_summary
 from dlan_tf.data.trails import Trails
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.models.recommender import Recommender
@@ -27,7 +28,7 @@ from dlan_tf.runs.carry_on import carry_on, score_earlier
 from dlan_tf.runs.folder import Run
 from dlan_tf.runs.scoring import add_counters, score
 from dlan_tf.training.devices import choose_devices
-from dlan_tf.training.fit import fit, planned_epochs, scorer, training_windows
+from dlan_tf.training.fit import fit, planned_epochs, scorer
 from dlan_tf.training.job import Job
 
 
@@ -94,13 +95,15 @@ def train(
             if earlier is None:
                 data = Prepared(split_log(check_ins, protocol, split_at), protocol, seed)
                 trails, origin = data.split.trails, _new_origin(model or "dlan", data)
-                report.note(str(data))
             else:
                 trails, dropped = protocols.distinct(Trails.of(check_ins))
                 origin = {"model": earlier.name, "--from": _weights_fingerprint(earlier)}
         fingerprint = trails.fingerprint()
         recipe = origin | {"data": f"{len(trails):,} check-ins with fingerprint {fingerprint}", "seed": seed}
         resumed = _begin(job, recipe | dataclasses.asdict(full_settings))
+        report.note(format_summary(check_ins.attrs["summary"]))
+        if earlier is None:
+            report.note(data.describe())
         report.note(f"Strategy: {devices}.")
 
         if earlier is None:
@@ -111,7 +114,8 @@ def train(
             run.metrics["dropped"] = dropped
         add_counters(run, scored)
         if protocol == "time":
-            epochs = max(len(run.metrics["epochs"]) // 2, 1)
+            # A model that stops on validation learns slowly. For the others, a second pass overfits the newest rows.
+            epochs = max(len(run.metrics["epochs"]) // 2, 1) if run.model.settings.patience else 1
             run.model = carry_on(run.model, trails, settings, epochs, seed, report, job)
         else:
             run.model = plain_copy(run.model)

@@ -12,7 +12,6 @@ from typing import NoReturn
 import keras
 import numpy as np
 
-from dlan_tf.data.prepared import training_windows
 from dlan_tf.data.windows import Queries, TrainingWindows
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes
@@ -26,10 +25,8 @@ from dlan_tf.training.devices import Devices
 from dlan_tf.training.interrupts import Interrupts
 from dlan_tf.training.job import Job
 
-__all__ = ["Curve", "fit", "planned_epochs", "scorer", "training_windows"]
-
 # Without a set number of epochs, a log is passed over until about this many queries have been seen.
-QUERY_BUDGET = 240_000
+QUERY_BUDGET = 200_000
 MOST_EPOCHS = 4
 MOST_PATIENT_EPOCHS = 30
 # Validation queries scored after each epoch: enough for a curve, or enough to stop on.

@@ -1,12 +1,14 @@
 import json
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
 
 import dlan_tf
+from dlan_tf.data.prepared import training_windows
 from dlan_tf.evaluation.metrics import METRICS, summarize
-from dlan_tf.training.fit import fit, training_windows
+from dlan_tf.training.fit import fit
 
 PARTS = ("validation", "test", "validation_without_time", "test_without_time")
 
@@ -35,8 +37,6 @@ def test_one_seed_gives_one_result(small_run, small_city):
 
 @pytest.mark.parametrize(("name", "protocol"), [("dlan", "time"), ("dlan-paper", "paper")])
 def test_held_out_rows_do_not_reach_the_model_that_is_scored(small_city, name, protocol):
-    import keras
-
     data = dlan_tf.prepare(small_city, protocol)
     rows = data.split.trails.row[~data.split.train]
     other = small_city.copy()
