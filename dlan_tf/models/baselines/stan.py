@@ -60,8 +60,9 @@ class STAN(Baseline):
         self.embedding = CheckInEmbedding(self.atlas.users, self.atlas.places, d, dtype=dtype, name="embedding")
         self.dropout = keras.layers.Dropout(self.settings.dropout, dtype=dtype, name="dropout")
         self.attention = IntervalAttention(d, 1, longest, dtype=dtype, name="attention")
-        self.time_term = IntervalBias(longest[0], d, dtype=dtype, name="time_term")
-        self.distance_term = IntervalBias(longest[1], d, dtype=dtype, name="distance_term")
+        # These multiply the logits. As sums of d numbers they would move d times as fast, and keep changing sign.
+        self.time_term = IntervalBias(longest[0], 1, dtype=dtype, name="time_term")
+        self.distance_term = IntervalBias(longest[1], 1, dtype=dtype, name="distance_term")
         self.by_lag = self.add_weight(name="by_lag", shape=(self.settings.history,), initializer="ones", autocast=False)
 
     def encode(self, context: Context, training: bool = False) -> Tensor:
@@ -72,11 +73,12 @@ class STAN(Baseline):
 
     def match(self, context: Context, state: Tensor, places: Tensor) -> Tensor:
         lag = np.clip(context.lag(), 0, self.settings.history - 1)
-        weights = ops.take(self.by_lag, lag, axis=0) * as_float(context.visible()) / self.settings.history
+        weights = ops.take(self.by_lag, lag, axis=0) * as_float(context.visible()) / self.settings.history**0.5
         hours = hours_between(per_query(context.query_time), per_entry(context.time))
         affinity = dot(state, self.embedding.place(places))
         distance = self.distance_term(kilometres(context.position, self.atlas.locate(places)))[:, 0]
-        return ops.matmul(weights * self.time_term(hours)[:, 0], affinity) + ops.matmul(weights, affinity * distance)
+        time = 1.0 + self.time_term(hours)[:, 0]
+        return ops.matmul(weights * time, affinity) + ops.matmul(weights, affinity * distance)
 
     def query_losses(self, context: Context, state: Tensor, target: Tensors) -> Tensor:
         """The cross-entropy among the target and a few places. Each query takes its own from the window's draws."""

@@ -1,4 +1,3 @@
-import dataclasses
 from typing import ClassVar
 
 import keras
@@ -8,11 +7,6 @@ from dlan_tf.layers.context import Context, as_float, hours_between, per_entry, 
 from dlan_tf.layers.geometry import Tensor, ground_km
 from dlan_tf.layers.spatio_temporal_lstm import SpatioTemporalLSTM
 from dlan_tf.models.baselines.baseline import Baseline, SequenceSettings, dot
-
-
-@dataclasses.dataclass(frozen=True)
-class STGNSettings(SequenceSettings):
-    d: int = 32
 
 
 class STGN(Baseline):
@@ -26,7 +20,7 @@ class STGN(Baseline):
     against the paper's equations.
     """
 
-    Settings = STGNSettings
+    Settings = SequenceSettings
     coupled: ClassVar[bool] = False
 
     def create_layers(self) -> None:

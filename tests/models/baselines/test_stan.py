@@ -18,9 +18,9 @@ def model():
     for dense, weight in zip(("to_query", "to_key", "to_value", "to_output"), (0, 0, 1, 1), strict=True):
         getattr(attention, dense).kernel.assign([[weight]])
     terms = [*attention.biases, model.time_term, model.distance_term]
-    for term, ends in zip(terms, [(0, -2 * np.log(3)), (0, 0), (1, 0), (0, -8)], strict=True):
+    for term, ends in zip(terms, [(0, -2 * np.log(3)), (0, 0), (0, -1), (0, -8)], strict=True):
         term.ends.assign(np.reshape(ends, term.ends.shape))
-    model.by_lag.assign([2, 1])
+    model.by_lag.assign(np.sqrt(2) * np.array([1, 0.5]))
     return model
 
 
