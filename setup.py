@@ -50,7 +50,16 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.20"],
-        "test": ["pytest>=8", "pyyaml", "pytest-xdist", "setuptools>=69", "psutil", "ipykernel", "nbclient", "playwright"],
+        "test": [
+            "pytest>=8",
+            "pyyaml",
+            "pytest-xdist",
+            "setuptools>=69",
+            "psutil",
+            "ipykernel",
+            "nbclient",
+            "playwright",
+        ],
         "lint": ["mypy", "ruff"],
     },
     entry_points={"console_scripts": ["dlan = dlan_tf.cli.main:console"]},

@@ -16,12 +16,12 @@ import time
 import keras
 
 import dlan_tf
-from dlan_tf.data.prepared import Prepared, as_dataset
+from dlan_tf.data.feeds import as_dataset, training_windows
+from dlan_tf.data.prepared import Prepared
 from dlan_tf.models.registry import BASELINES, MODELS, create_model
 from dlan_tf.progress import Progress
 from dlan_tf.runs.cells import Cells
 from dlan_tf.runs.entries import Entry
-from dlan_tf.training.fit import training_windows
 
 MOST_PER_EPOCH, MOST_PER_TABLE = 3, 40
 

@@ -1,6 +1,5 @@
 """Asks TF Serving, or `dlan serve`, for recommendations."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -91,8 +90,6 @@ class Client:
         """
         filters = Filters(near, radius_km, category, exclude_visited, exclude)
         checkins = read_checkins(history, time_zone=self.time_zone, require_coordinates=False)
-        if skipped := {reason: rows["count"] for reason, rows in checkins.attrs["summary"]["skipped"].items()}:
-            warnings.warn(f"Unusable rows of the history were left out: {skipped}.", stacklevel=2)
         frames = []
         for inputs in batches(checkins, k, at, filters, users, self.batch_size, self.time_zone or "UTC"):
             outputs = self._predict(filters.signature_name, inputs, self.version if version is None else version)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,9 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from dlan_tf.data.local_time import iso
+from dlan_tf.data.protocols import MIN_VISITORS
 from dlan_tf.data.windows import WINDOW
 from dlan_tf.errors import InputError
-from dlan_tf.evaluation.metrics import WITHOUT_TIME
 from dlan_tf.export.loaded import WARMUP_FILE, LoadedVersion
 from dlan_tf.export.tensors import predict_request
 from dlan_tf.export.versions import versions_in
@@ -42,6 +43,12 @@ def export_saved_model(
     base = Path(base)
     if base.is_file() or (base / "saved_model.pb").exists():
         raise InputError(f"{base} is a file or a single version. Give the folder that holds the numbered versions.")
+    if model.catalog.public > (model.catalog.visitors >= MIN_VISITORS).sum():
+        warnings.warn(
+            "this model is of a research protocol, and recommends places with one or two visitors, homes included, to "
+            'anyone. To serve real people, train with the protocol "time".',
+            stacklevel=2,
+        )
     base.mkdir(parents=True, exist_ok=True)
     ranker = Ranker(plain_copy(model))
     with tempfile.TemporaryDirectory(prefix=".export-", dir=base) as aside:
@@ -91,7 +98,6 @@ def _sample_requests(model: Recommender) -> dict[str, dict[str, np.ndarray]]:
 
 def _card(model: Recommender, metrics: Mapping[str, Any]) -> dict[str, Any]:
     catalog = model.catalog
-    parts = [part + ending for ending in ("", WITHOUT_TIME) for part in ("validation", "test")]
     return {
         "format_version": FORMAT_VERSION,
         "model": model.name,
@@ -103,7 +109,9 @@ def _card(model: Recommender, metrics: Mapping[str, Any]) -> dict[str, Any]:
             "first": iso(catalog.trained_from),
             "trained_until": iso(catalog.trained_until),
         },
-        "metrics": {name: metrics[name] for name in ("protocol", *parts) if name in metrics},
+        "metrics": {
+            name: part for name, part in metrics.items() if name.startswith(("protocol", "validation", "test"))
+        },
         "versions": versions(),
     }
 

@@ -18,5 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dlan_tf.data.summary import format_summary
 
-    summary = read_data(args.data, args).attrs["summary"]
+    summary = read_data(args.data, args, warn=False).attrs["summary"]
     print(json.dumps(summary, indent=2) if args.json else format_summary(summary))

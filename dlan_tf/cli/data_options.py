@@ -1,6 +1,8 @@
 """The options of every command that reads check-ins."""
 
 import argparse
+import functools
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from dlan_tf.data.columns import FIELDS
@@ -37,9 +39,17 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_data(source: Any, args: argparse.Namespace, **kwargs: Any) -> "pd.DataFrame":
-    from dlan_tf.data.reader import read_checkins
+def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs: Any) -> "pd.DataFrame":
+    """A command that prints the whole summary needs no warning of skipped rows."""
+    from dlan_tf.data.reader import SkippedRowsWarning, read_checkins
 
     names = ("time_zone", "time_format", "places", "encoding", "max_skipped")
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-    return read_checkins(source, columns=dict(args.column), **(options | kwargs))
+    with warnings.catch_warnings(action=None if warn else "ignore", category=SkippedRowsWarning):
+        return read_checkins(source, columns=dict(args.column), **(options | kwargs))
+
+
+def read_history_data(source: Any, args: argparse.Namespace, catalog: Any) -> "pd.DataFrame":
+    from dlan_tf.data.history import read_history
+
+    return read_history(source, catalog, functools.partial(read_data, args=args))

@@ -8,7 +8,7 @@ example: dlan evaluate run visits_with_next_month.csv
 import argparse
 import json
 
-from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_data
+from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_history_data
 from dlan_tf.cli.printing import print_metrics
 from dlan_tf.cli.train_options import add_max_queries
 
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     from dlan_tf.progress import Progress
 
     model = load_model(args.run)
-    check_ins = read_data(args.data, args, require_coordinates=False, default_zone=model.catalog.main_zone)
+    check_ins = read_history_data(args.data, args, model.catalog)
     queries = {"test": unlearned_queries(model, check_ins)}
     metrics = summarize_parts(score_parts(model, queries, args.max_queries, Progress()))
     if args.json:

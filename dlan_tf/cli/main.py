@@ -8,6 +8,7 @@ import argparse
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -69,4 +70,5 @@ def console() -> NoReturn:
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     if not os.environ.get("DLAN_VERBOSE"):
         _silence_native_logs()
+    warnings.formatwarning = lambda message, *_, **__: f"dlan: warning: {message}\n"
     sys.exit(main())

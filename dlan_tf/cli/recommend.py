@@ -9,7 +9,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_data
+from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_history_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("history", metavar="HISTORY", help=DATA_HELP)
     parser.add_argument("--k", metavar="N", type=int, default=10, help="places for each user (default: 10)")
     parser.add_argument(
-        "--at", metavar="TIME", help='when the next visit happens, or "now"; local time unless it names a zone'
+        "--at", metavar="TIME", help='when the next visit happens, or "now"; in --time-zone or the main zone'
     )
     parser.add_argument("--user", metavar="ID", action="append", help="answer only this user; may be repeated")
     parser.add_argument("--out", metavar="FILE", type=Path, help="a new .csv or .parquet file")
@@ -36,11 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dlan_tf.inference.requests import Filters
+    from dlan_tf.inference.requests import Filters, unix_seconds
 
     filters = Filters(args.near, args.radius_km, args.category, args.exclude_visited, args.exclude)
 
-    from dlan_tf.data.summary import format_summary
     from dlan_tf.inference.explain import times_as_text
     from dlan_tf.inference.recommend import recommend_in_parts
     from dlan_tf.inference.tables import write_csv, write_file
@@ -48,10 +47,9 @@ def run(args: argparse.Namespace) -> None:
     from dlan_tf.progress import Progress
 
     model = load_model(args.run)
-    history = read_data(args.history, args, require_coordinates=False, default_zone=model.catalog.main_zone)
-    if history.attrs["summary"]["skipped"]:
-        print(format_summary(history.attrs["summary"]), file=sys.stderr)
-    frames = recommend_in_parts(model, history, args.k, args.at, filters, args.user, Progress(), args.explain)
+    history = read_history_data(args.history, args, model.catalog)
+    at = unix_seconds(args.at, args.time_zone or model.catalog.main_zone)
+    frames = recommend_in_parts(model, history, args.k, at, filters, args.user, Progress(), args.explain)
     if args.explain and not (args.out and args.out.suffix.lower() == ".parquet"):
         frames = map(times_as_text, frames)
     if args.out:

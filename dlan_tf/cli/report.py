@@ -9,7 +9,7 @@ example: dlan report run --out report.html
 import argparse
 from pathlib import Path
 
-from dlan_tf.cli.data_options import add_data_options, read_data
+from dlan_tf.cli.data_options import add_data_options, read_history_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,5 @@ def run(args: argparse.Namespace) -> None:
 
     finished, trails = load_run(args.run), None
     if args.trails is not None:
-        trails = read_data(
-            args.trails, args, require_coordinates=False, default_zone=catalog_of_run(finished).main_zone
-        )
+        trails = read_history_data(args.trails, args, catalog_of_run(finished))
     print(report(finished, args.out, trails=trails, users=args.user))

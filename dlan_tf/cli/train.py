@@ -56,10 +56,10 @@ def run(args: argparse.Namespace) -> None:
 
         # Workers must meet before TensorFlow reads any data set, and one that is refused must tell the others.
         with choose_devices(args.strategy, args.precision, Progress()).together():
-            check_ins = read_data(args.data, args)
+            check_ins = read_data(args.data, args, warn=False)
     else:
         check_free(args.out)
-        check_ins = read_data(args.data, args)
+        check_ins = read_data(args.data, args, warn=False)
 
     from dlan_tf.runs.train import train
 

@@ -15,6 +15,7 @@ from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE
 from dlan_tf.data.ordering import first_of_each
 from dlan_tf.data.trails import Trails
 from dlan_tf.data.zones import zones_of
+from dlan_tf.errors import InputError
 
 EARTH_RADIUS_KM = 6371.0088
 NEIGHBOUR_RANKS = (4, 32)
@@ -30,7 +31,8 @@ def on_globe(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
 class Catalog:
     """Places are ordered by their number of visitors and users by their number of check-ins, largest first.
 
-    The first `public` places may be recommended to anyone. `trained_until` is the Unix time of the newest row.
+    The first `public` places may be recommended to anyone. `origin` is the Unix time at which the model's clock
+    reads zero, and `trained_until` that of the newest row that it has learned from.
     """
 
     place_ids: pd.Index
@@ -50,6 +52,7 @@ class Catalog:
     link_users: np.ndarray
     offsets: np.ndarray
     min_visitors: int
+    origin: int
     trained_from: int
     trained_until: int
 
@@ -69,7 +72,7 @@ class Catalog:
         latitude, longitude = (trails.column(name).groupby(place).median().to_numpy() for name in (LATITUDE, LONGITUDE))
         category, categories = pd.factorize(_newest_text(trails, CATEGORY, place, len(places)), sort=True)
         zone, zones = zones_of(latitude, longitude)
-        origin = local_time.monday_before(int(trails.time.max()))
+        origin = local_time.monday_before(int(np.median(trails.time)))
         offsets = local_time.offset_table(zones, origin)
         clock = local_time.to_clock(trails.time[first_visits], origin)
         hours = local_time.local_hours(clock, zone[place[first_visits]], offsets)
@@ -94,6 +97,7 @@ class Catalog:
             link_users=link_users,
             offsets=offsets,
             min_visitors=min_visitors,
+            origin=origin,
             trained_from=int(trails.time.min()),
             trained_until=int(trails.time.max()),
         )
@@ -109,11 +113,6 @@ class Catalog:
     @cached_property
     def public(self) -> int:
         return int((self.visitors >= self.min_visitors).sum())
-
-    @property
-    def origin(self) -> int:
-        """The Unix time at which the model's clock reads zero."""
-        return local_time.monday_before(self.trained_until)
 
     @property
     def main_zone(self) -> str:
@@ -146,13 +145,18 @@ class Catalog:
             {name: text for name, text in texts.items() if (text != "").any()} | columns, self.place_ids.rename(PLACE)
         )
 
-    def matches(self, other: "Catalog") -> bool:
-        """Whether windows encoded for one catalog mean the same to the other."""
-        return (
-            self.trained_until == other.trained_until
+    def check_windows(self, other: "Catalog") -> None:
+        """Refuses windows that were encoded for another catalog, in which their numbers are other places."""
+        if self is not other and not (
+            (self.origin, self.trained_until) == (other.origin, other.trained_until)
             and self.place_ids.equals(other.place_ids)
             and self.user_ids.equals(other.user_ids)
-        )
+        ):
+            raise InputError(
+                "the model's catalog is not that of this split. To score rows after "
+                f"{local_time.iso(self.trained_until)}, give `dlan_tf.evaluate` the check-ins themselves; to learn "
+                "from them, use `dlan_tf.train` with `from_run`."
+            )
 
     def to_text(self) -> str:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

@@ -1,5 +1,6 @@
 """From the columns of a source to the check-in table and its summary."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,7 @@ def clean(rows: Rows, places: Rows | None, settings: Settings) -> pd.DataFrame:
     skipped.add("no_place", _is_empty(text[PLACE]))
     seconds, is_utc = times.read_times(rows, settings.time_format)
     skipped.add("no_time", np.isnan(seconds))
+    skipped.add("future_time", _stray_future(seconds))
 
     text |= {name: values.labels(rows.column(name)) for name in LABELS if name in rows.headers}
     position = _position(rows)
@@ -75,6 +77,12 @@ def coordinate_faults(latitude: np.ndarray, longitude: np.ndarray) -> dict[str, 
         "coordinates_out_of_range": (np.abs(latitude) > 90) | (np.abs(longitude) > 180),
         "coordinates_zero": (latitude == 0) & (longitude == 0),
     }
+
+
+def _stray_future(seconds: np.ndarray) -> np.ndarray:
+    """A few future rows are typos or sentinels, and would pass for the log's end. Many are a shifted calendar."""
+    future = seconds > time.time() + 2 * 86400
+    return future if future.sum() <= len(seconds) / 20 else np.zeros_like(future)
 
 
 def _is_empty(text: pa.ChunkedArray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The model's clock, and the UTC offsets that travel with it.
 
-A model counts int32 seconds from a Monday near the end of its training rows. That is exact where float32 is not,
+A model counts int32 seconds from a Monday in the middle of its training rows. That is exact where float32 is not,
 needs no int64 on an accelerator, and makes the hour of the week a remainder.
 """
 

@@ -1,6 +1,7 @@
-"""Stable orders of integer keys."""
+"""Stable orders of integer keys, and the repeats among them."""
 
 import numpy as np
+import pandas as pd
 
 
 def stable_order(key: np.ndarray) -> np.ndarray:
@@ -23,3 +24,12 @@ def first_of_each(key: np.ndarray) -> np.ndarray:
     """The index of the first occurrence of each distinct key."""
     order = stable_order(key)
     return order[starts_of_runs(key[order])]
+
+
+def repeats(user: np.ndarray, place: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Of rows sorted by user and time, marks each that has the user, place and second of an earlier one."""
+    as_previous = (user == np.roll(user, 1)) & (time == np.roll(time, 1))
+    tied = np.flatnonzero(as_previous | np.roll(as_previous, -1))
+    repeated = np.zeros(len(user), bool)
+    repeated[tied] = pd.DataFrame({0: user[tied], 1: place[tied], 2: time[tied]}).duplicated()
+    return repeated

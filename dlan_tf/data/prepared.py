@@ -1,82 +1,17 @@
 """A log made ready for `model.fit` and `evaluate`."""
 
-import itertools
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from dlan_tf.data import protocols
 from dlan_tf.data.catalog import Catalog
+from dlan_tf.data.feeds import queries_dataset, training_dataset
 from dlan_tf.data.reader import read_checkins
 from dlan_tf.data.times import parse_time
 from dlan_tf.data.trails import Trails
-from dlan_tf.data.windows import Batch, Encoded, Queries, TrainingWindows
+from dlan_tf.data.windows import Encoded, Queries
 from dlan_tf.errors import InputError
-
-Step = Callable[[int, slice], Batch]
-
-
-def share_of(replica: int, replicas: int) -> slice:
-    """The windows of a batch that fall to one replica."""
-    return slice(replica, None, replicas)
-
-
-def training_windows(
-    encoded: Encoded, targets: np.ndarray, settings: Any, seed: int, replicas: int = 1
-) -> TrainingWindows:
-    """The windows that a model's settings ask for."""
-    names = ("history", "window_queries", "batch_queries", "negatives")
-    sizes = {name: getattr(settings, name) for name in names}
-    return TrainingWindows(encoded, targets, seed=seed, replicas=replicas, **sizes)
-
-
-def as_dataset(batches: Callable[[], Iterable[Batch]], example: Batch, count: int | None = None) -> Any:
-    """A `tf.data.Dataset` of batches shaped like `example`: `count` of them, if that is known."""
-    import tensorflow as tf
-
-    signature = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), example)
-    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
-    if count is not None:
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
-    return dataset.prefetch(2)
-
-
-def _shared_out(model: Any, batch: Step, steps: range) -> Any:
-    """A dataset in which each worker builds the shares of its own replicas, and no others."""
-
-    def local(worker: int, workers: int, replicas: int) -> Any:
-        own = range(worker * replicas // workers, (worker + 1) * replicas // workers)
-        shares = [share_of(replica, replicas) for replica in own]
-        return as_dataset(
-            lambda: (batch(step, share) for step in steps for share in shares), batch(steps[0], shares[0])
-        )
-
-    if not model.distributed:
-        return local(0, 1, 1)
-    return model.distribute_strategy.distribute_datasets_from_function(
-        lambda context: local(context.input_pipeline_id, context.num_input_pipelines, context.num_replicas_in_sync)
-    )
-
-
-def queries_dataset(queries: Queries, size: int = 32) -> Any:
-    def for_model(model: Any) -> tuple[Any, int]:
-        replicas = model.distribute_strategy.num_replicas_in_sync
-        whole = replicas * -(-size // replicas)
-
-        def batch(step: int, share: slice) -> Batch:
-            window, target = next(Queries(queries.encoded, queries.rows[step * whole :][:whole]).batches(whole))
-            return {name: x[share] for name, x in window.items()}, {name: x[share] for name, x in target.items()}
-
-        steps = -(-len(queries) // whole)
-        return _shared_out(model, batch, range(steps)), steps
-
-    dataset = as_dataset(lambda: queries.batches(size), next(queries.batches(size)), -(-len(queries) // size))
-    # `evaluate` reads `queries`, to make sure that the numbers in the windows are its model's.
-    dataset.queries, dataset.for_model = queries, for_model
-    return dataset
 
 
 class Prepared:
@@ -106,23 +41,7 @@ class Prepared:
     @cached_property
     def train(self) -> Any:
         """Shuffled and sampled anew each time that it is read. `model.fit` cuts it to the model's own settings."""
-        windows = TrainingWindows(self.encoded, self.split.train, seed=self.seed)
-        starts = itertools.count(step=windows.steps)
-
-        def epoch() -> Iterable[Batch]:
-            start = next(starts)
-            return map(windows.batch, range(start, start + windows.steps))
-
-        dataset = as_dataset(epoch, windows.batch(0), windows.steps)
-        dataset.for_model = self._train_for_model
-        return dataset
-
-    def _train_for_model(self, model: Any, initial_epoch: int = 0) -> tuple[Any, int]:
-        """Endless batches, from the first epoch that the model has not begun; and how many make an epoch."""
-        replicas = model.distribute_strategy.num_replicas_in_sync
-        windows = training_windows(self.encoded, self.split.train, model.settings, self.seed, replicas)
-        epoch = max(initial_epoch, -(-int(model.optimizer.iterations.numpy()) // windows.steps))
-        return _shared_out(model, windows.batch, range(epoch * windows.steps, sys.maxsize)), windows.steps
+        return training_dataset(self.encoded, self.split.train, self.seed)
 
     @cached_property
     def validation(self) -> Any:

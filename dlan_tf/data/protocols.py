@@ -7,6 +7,7 @@ import numpy as np
 
 from dlan_tf.data.filters import frequent_rows
 from dlan_tf.data.local_time import HOUR, iso
+from dlan_tf.data.ordering import repeats
 from dlan_tf.data.trails import Trails
 from dlan_tf.errors import InputError, check_choice
 
@@ -48,7 +49,7 @@ def _frequent(trails: Trails, dropped: dict[str, int]) -> Trails:
 
 
 def _distinct(trails: Trails, dropped: dict[str, int]) -> Trails:
-    return _keep(trails, ~trails.repeats(), "exact duplicate", dropped)
+    return _keep(trails, ~repeats(trails.user, trails.place, trails.time), "exact duplicate", dropped)
 
 
 def _by_time(trails: Trails, cuts: Cuts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Any source of check-ins, as one clean table."""
 
 import os
+import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,10 @@ from dlan_tf.limits import MAX_ID_LENGTH
 
 MAX_SKIPPED = 0.2
 _DTYPES = dict.fromkeys(FIELDS, STRING) | dict.fromkeys(COORDINATES, "float64") | {TIME: "datetime64[s, UTC]"}
+
+
+class SkippedRowsWarning(UserWarning):
+    """Some rows of a source could not be used."""
 
 
 def read_checkins(
@@ -84,6 +89,8 @@ def read_checkins(
         raise InputError(f"{rows.source}: has no rows. Give a log with check-ins in it.")
     if require_coordinates and not is_typed and not set(COORDINATES) & set(columns or ()):
         _check_not_swapped(frame, (rows if place_rows is None else place_rows))
+    if skipped := summary.skipped_lines(frame.attrs["summary"]):
+        warnings.warn(f"{rows.source}: {'; '.join(skipped)}", SkippedRowsWarning, stacklevel=2)
     return frame
 
 

@@ -16,6 +16,7 @@ REASONS = {
     "no_user": ("no user id", USER, "Pass --column user_id=HEADER"),
     "no_place": ("no place id", PLACE, "Pass --column poi_id=HEADER"),
     "no_time": ("no readable time", TIME, "Pass --time-format or --column timestamp=HEADER"),
+    "future_time": ("a time in the future", TIME, "Check the year"),
     "no_coordinates": ("no readable coordinates", LATITUDE, "Give decimal degrees, here or with --places FILE"),
     "unlisted_place": ("place not among the places", PLACE, "Check that both files have the same ids"),
     "coordinates_out_of_range": (

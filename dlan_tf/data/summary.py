@@ -28,7 +28,12 @@ def format_summary(summary: dict[str, Any]) -> str:
         lines.append("from {first} to {last}".format(**summary))
     columns = (name if name == header else f'{name} = "{header}"' for name, header in summary["columns"].items())
     lines += [f"columns: {', '.join(columns)}", f"time zone: {summary['time_zone']}"]
+    return "\n".join([*lines, *skipped_lines(summary), *(f"note: {note}" for note in summary["notes"])])
+
+
+def skipped_lines(summary: dict[str, Any]) -> list[str]:
+    lines = []
     for reason, entry in summary["skipped"].items():
         file = f" of {entry['file']}" if "file" in entry else ""
         lines.append(f"skipped {entry['count']:,}: {REASONS[reason][0]} (first on line {entry['first_line']}{file})")
-    return "\n".join([*lines, *(f"note: {note}" for note in summary["notes"])])
+    return lines

@@ -52,14 +52,6 @@ class Trails:
         counts = np.bincount(self.user)
         return (np.arange(len(self)) - (counts.cumsum() - counts)[self.user]).astype(np.int32)
 
-    def repeats(self) -> np.ndarray:
-        """Marks each row that has the user, place and second of an earlier one."""
-        as_previous = (self.step > 0) & (self.time == np.roll(self.time, 1))
-        tied = np.flatnonzero(as_previous | np.roll(as_previous, -1))
-        repeated = np.zeros(len(self), bool)
-        repeated[tied] = pd.DataFrame({0: self.user[tied], 1: self.place[tied], 2: self.time[tied]}).duplicated()
-        return repeated
-
     def column(self, name: str) -> pd.Series:
         """A column of the table in the trails' order."""
         return self.check_ins[name].take(self.row).reset_index(drop=True)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data.history import read_history
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.protocols import distinct
-from dlan_tf.data.reader import read_checkins
 from dlan_tf.data.trails import Trails
 from dlan_tf.data.windows import Encoded, Queries
 from dlan_tf.errors import InputError
@@ -64,14 +64,9 @@ def evaluate(model: Recommender, data: Any, *, with_time: bool = True) -> dict[s
     """
     queries = getattr(data, "queries", None)
     if isinstance(queries, Queries):
-        if not queries.encoded.catalog.matches(model.catalog):
-            raise InputError(
-                f"the model's catalog is not that of this split, and it has learned until {iso(model.trained_until)}. "
-                "Pass the check-ins themselves, to score the rows after that."
-            )
+        model.catalog.check_windows(queries.encoded.catalog)
     elif isinstance(getattr(data, "element_spec", None), tuple):
         raise InputError("these are training windows, or changed ones. Pass `data.validation` or `data.test` as it is.")
     else:
-        check_ins = read_checkins(data, require_coordinates=False, default_zone=model.catalog.main_zone)
-        queries = unlearned_queries(model, check_ins)
+        queries = unlearned_queries(model, read_history(data, model.catalog))
     return summarize(outcomes(model, queries.batches(model.query_batch), with_time))

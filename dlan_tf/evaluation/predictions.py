@@ -28,7 +28,7 @@ def outcomes(model: Recommender, batches: Iterable[Batch], with_time: bool = Tru
 
 
 def describe(queries: Queries) -> pd.DataFrame:
-    """Who went where and when, after how many check-ins, and whether for the first time."""
+    """Who went where and when, after how many check-ins, and whether for the first time or twice running."""
     encoded, rows = queries.encoded, queries.rows
     trails, catalog = encoded.trails, encoded.catalog
     is_first = np.zeros(len(trails), bool)
@@ -43,6 +43,7 @@ def describe(queries: Queries) -> pd.DataFrame:
             "local_hour": (hours % 24).astype(np.int32),
             "history_length": trails.step[rows],
             "first_visit": is_first[rows],
+            "repeat": (trails.step[rows] > 0) & (trails.place[rows] == trails.place[rows - 1]),
         }
     )
 

@@ -48,10 +48,6 @@ def _shapes(inputs: Inputs, max_batch: int) -> Checks:
             yield tf.shape(inputs[name])[1] <= limit, f"{name}: a row has at most {limit} entries."
 
 
-def _characters(texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.length(texts, unit="UTF8_CHAR")
-
-
 def _values(inputs: Inputs) -> Checks:
     times, length, query_time = inputs["history_timestamps"], inputs["history_length"], inputs["query_time"]
     in_seconds = f"must be Unix seconds from 0 to {MAX_UNIX_SECONDS}. Are they milliseconds?"
@@ -60,10 +56,10 @@ def _values(inputs: Inputs) -> Checks:
     latest = tf.reduce_max(times, axis=1)
     yield _within(inputs["k"], 1, MAX_K), f"k: must be from 1 to {MAX_K}."
     yield _within(length, 0, tf.shape(times)[1]), "history_length: must be from 0 to the width of history_poi_ids."
-    yield _characters(inputs["user_id"]) <= MAX_ID_LENGTH, f"user_id: an id has at most {MAX_ID_LENGTH} characters."
+    yield tf.strings.length(inputs["user_id"]) <= MAX_ID_LENGTH, f"user_id: an id has at most {MAX_ID_LENGTH} bytes."
     yield (
-        _within(_characters(inputs["history_poi_ids"]), 1, MAX_ID_LENGTH) | ~real,
-        f"history_poi_ids: an id has 1 to {MAX_ID_LENGTH} characters. Is history_length too large?",
+        _within(tf.strings.length(inputs["history_poi_ids"]), 1, MAX_ID_LENGTH) | ~real,
+        f"history_poi_ids: an id has 1 to {MAX_ID_LENGTH} bytes. Is history_length too large?",
     )
     yield _within(times, 0, MAX_UNIX_SECONDS - 1), f"history_timestamps: {in_seconds}"
     yield _within(query_time, 0, MAX_UNIX_SECONDS - 1), f"query_time: {in_seconds}"

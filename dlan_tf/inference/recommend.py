@@ -8,7 +8,7 @@ import pandas as pd
 import tensorflow as tf
 
 from dlan_tf.data.columns import PLACE
-from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.history import read_history
 from dlan_tf.errors import InputError
 from dlan_tf.inference.explain import Explainer
 from dlan_tf.inference.ranker import Ranker
@@ -97,5 +97,5 @@ def recommend(
             such terms refuses.
     """
     filters = Filters(near, radius_km, category, exclude_visited, exclude)
-    check_ins = read_checkins(history, require_coordinates=False, default_zone=model.catalog.main_zone)
+    check_ins = read_history(history, model.catalog)
     return pd.concat(recommend_in_parts(model, check_ins, k, at, filters, users, explain=explain), ignore_index=True)

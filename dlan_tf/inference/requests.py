@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.local_time import iso
+from dlan_tf.data.ordering import repeats
 from dlan_tf.data.times import parse_time
 from dlan_tf.errors import InputError
 from dlan_tf.limits import MAX_BATCH, MAX_EXCLUDED, MAX_HISTORY, MAX_ID_LENGTH, MAX_K, MAX_UNIX_SECONDS
@@ -48,9 +49,9 @@ class Filters:
             if not self.radius_km:
                 raise InputError("near needs a distance. Give radius_km too.")
             object.__setattr__(self, "near", _position(self.near))
-        if not isinstance(self.category, str) or len(self.category) > MAX_ID_LENGTH:
+        if not isinstance(self.category, str) or len(self.category.encode()) > MAX_ID_LENGTH:
             raise InputError(
-                f"category must be one name of at most {MAX_ID_LENGTH} characters. Received: {self.category!r:.80}."
+                f"category must be one name of at most {MAX_ID_LENGTH} bytes. Received: {self.category!r:.80}."
             )
         if not isinstance(self.exclude_visited, bool | np.bool_):
             raise InputError(f"exclude_visited must be True or False. Received: {self.exclude_visited!r:.80}.")
@@ -175,11 +176,13 @@ class _Histories:
         # One key sorts several times faster than two, and in linear time if the log is already in order.
         order = np.argsort(owners * MAX_UNIX_SECONDS + seconds, kind="stable")
         places, poi_ids = pd.factorize(history["poi_id"])
+        # The model has learned without exact duplicates.
+        order = order[~repeats(owners[order], places[order], seconds[order])]
         # Each array ends with the padding, which index -1 selects.
         self._poi_ids = np.append(np.asarray(poi_ids, object), [""])
         self._places = np.append(places[order], -1)
         self._seconds = np.append(seconds[order], 0)
-        counts = np.bincount(owners, minlength=len(user_ids))
+        counts = np.bincount(owners[order], minlength=len(user_ids))
         self._ends = np.cumsum(counts)
         self._lengths = np.minimum(counts, MAX_HISTORY)
 
@@ -224,8 +227,8 @@ def _distinct_ids(name: str, ids: Any) -> list[str]:
     """Ids as text, each once. One id may stand alone, and whole numbers are the ids that they are in a table."""
     ids = list(ids) if pd.api.types.is_list_like(ids) else [ids]
     for value in ids:
-        if not isinstance(value, str | numbers.Integral) or len(str(value)) > MAX_ID_LENGTH:
-            raise InputError(f"{name} takes ids of at most {MAX_ID_LENGTH} characters. Received: {value!r:.80}.")
+        if not isinstance(value, str | numbers.Integral) or len(str(value).encode()) > MAX_ID_LENGTH:
+            raise InputError(f"{name} takes ids of at most {MAX_ID_LENGTH} bytes. Received: {value!r:.80}.")
     return list(dict.fromkeys(map(str, ids)))
 
 

@@ -72,8 +72,8 @@ class Context(NamedTuple):
 
     @property
     def gap_hours(self) -> Tensor:
-        """`(B, Q)`: from the last check-in to the query time."""
-        return hours_between(self.query_time, self.last(self.time))
+        """`(B, Q)`: from the last check-in to the query time. Zero if either is missing."""
+        return hours_between(self.query_time, self.last(self.time)) * as_float(self.last(self.real))
 
     def lag(self, queries: int | None = None) -> np.ndarray:
         """`(1, Q, L)`: how many check-ins lie between an entry and a query. Negative for the query's future."""

@@ -92,6 +92,7 @@ class Trainable(Replicated):
     def fit(self, x: Any = None, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
         """Keras's `fit`. The windows of `prepare` follow the model's settings, and each worker builds its own share."""
         first = kwargs.get("initial_epoch", 0)
+        self._check_catalog(x, kwargs.get("validation_data"))
         if ON_TENSORFLOW and self.compiled and hasattr(x, "for_model"):
             x, steps = x.for_model(self, first)
             kwargs["steps_per_epoch"] = kwargs.get("steps_per_epoch") or steps
@@ -100,6 +101,14 @@ class Trainable(Replicated):
             kwargs["validation_steps"] = min(kwargs.get("validation_steps") or steps, steps)
         kwargs.setdefault("shuffle", False)
         return super().fit(x, *args, callbacks=[_Epochs(first), *(callbacks or [])], **kwargs)
+
+    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        self._check_catalog(x)
+        return super().evaluate(x, *args, **kwargs)
+
+    def _check_catalog(self, *datasets: Any) -> None:
+        for dataset in datasets:
+            self.catalog.check_windows(getattr(dataset, "catalog", self.catalog))
 
     def _compiled(self, function: Callable[..., Any], xla: bool) -> Callable[..., Any]:
         if not ON_TENSORFLOW or self.run_eagerly:

@@ -9,8 +9,8 @@ import numpy as np
 
 from dlan_tf.data import protocols
 from dlan_tf.data.catalog import Catalog
+from dlan_tf.data.feeds import training_windows
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.prepared import training_windows
 from dlan_tf.data.trails import Trails
 from dlan_tf.data.windows import Encoded, Queries
 from dlan_tf.evaluation.evaluate import later_queries
@@ -54,6 +54,8 @@ def carry_on(
     """A model whose catalog is the whole log's, and which has also learned from the rows that `earlier` had not."""
     job = job or Job()
     catalog = Catalog.of(trails, protocols.MIN_VISITORS)
+    # The weights remember rows that have since left the log.
+    catalog = dataclasses.replace(catalog, trained_until=max(catalog.trained_until, earlier.trained_until))
     settings = dataclasses.asdict(earlier.settings) | dict(settings)
     model = job.build(functools.partial(type(earlier), catalog, name=earlier.name, **settings), seed)
     transfer(earlier, model)

@@ -4,7 +4,6 @@ import dataclasses
 import gc
 import hashlib
 import json
-import math
 import os
 import tempfile
 import time
@@ -119,8 +118,6 @@ class Cells:
     def _train(self, entry: Entry, seed: int) -> pd.DataFrame:
         began = time.process_time()
         run = train_and_score(self.data, entry.model, entry.changes, seed, self.max_queries, self.progress)
-        if not all(math.isfinite(epoch["loss"]) for epoch in run.metrics["epochs"]):
-            raise FloatingPointError("the loss is not finite. Lower the learning_rate.")
         predictions = run.predictions[_KEPT_COLUMNS].reset_index(drop=True)
         predictions.attrs = {"metrics": run.metrics | {"cpu_seconds": round(time.process_time() - began, 1)}}
         return predictions

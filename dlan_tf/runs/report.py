@@ -19,8 +19,8 @@ from matplotlib.figure import Figure
 from dlan_tf import plots
 from dlan_tf.data.catalog import Catalog
 from dlan_tf.data.columns import TIME, USER
+from dlan_tf.data.history import read_history
 from dlan_tf.data.protocols import MIN_VISITORS
-from dlan_tf.data.reader import read_checkins
 from dlan_tf.data.skipping import REASONS
 from dlan_tf.data.windows import WINDOW
 from dlan_tf.errors import InputError
@@ -141,7 +141,7 @@ def _contents(run: Run, catalog: Catalog) -> dict[str, Any]:
 
 
 def _people(run: Run, catalog: Catalog, trails: Any, users: Iterable[str] | None) -> list[dict[str, Any]]:
-    check_ins = read_checkins(trails, require_coordinates=False, default_zone=catalog.main_zone)
+    check_ins = read_history(trails, catalog)
     counts = check_ins[USER].value_counts().sort_index().sort_values(kind="stable")
     if users is None:
         users = counts.index[(len(counts) - 1) // 2 :][:DEFAULT_TRAILS]

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.windows import Queries
+from dlan_tf.evaluation.breakdown import breakdown
 from dlan_tf.evaluation.evaluate import score_parts
-from dlan_tf.evaluation.metrics import summarize_parts
+from dlan_tf.evaluation.metrics import per_query, summarize_parts
 from dlan_tf.evaluation.predictions import outcomes
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.registry import COUNTERS, create_model
@@ -44,12 +45,21 @@ def score(
 
 
 def add_counters(run: Run, test: Queries) -> None:
-    """Adds each counter's rank, 0 for a miss, for a sample of the test queries: a figure needs something to beat."""
-    most = min(COUNTER_QUERIES, run.metrics["test"]["queries"], 10**8 // len(run.model.catalog) + 100)
-    sample = test.sample(most)
-    for name in COUNTERS if len(sample) else ():
-        counter = create_model(name, run.model.catalog)
-        counter.compile(jit_compile=False)
-        ranks = outcomes(counter, sample.batches(counter.query_batch))["rank"]
-        run.predictions[f"rank_{name}"] = ranks.fillna(0).set_axis(sample.rows)
+    """A figure needs something to beat. Each counter ranks a sample of the test queries, and the best of them all."""
+
+    def add(counter: Recommender, queries: Queries) -> float:
+        ranks = outcomes(counter, queries.batches(counter.query_batch))["rank"]
+        run.predictions[f"rank_{counter.name}"] = ranks.fillna(0).set_axis(queries.rows)
+        return per_query(ranks)["mrr@20"].mean()
+
+    if scored := run.metrics["test"]["queries"]:
+        sample = test.sample(min(COUNTER_QUERIES, scored, 10**8 // len(run.model.catalog) + 100))
+        counters = [create_model(name, run.model.catalog) for name in COUNTERS]
+        for counter in counters:
+            counter.compile(jit_compile=False)
+        best = max(counters, key=lambda counter: add(counter, sample))
+        if len(sample) < scored:
+            add(best, test.sample(scored))
+        queries = run.predictions[run.predictions["part"] == "test"]
+        run.metrics |= {"best_counter": best.name, "breakdown": breakdown(queries, best.name)}
     run.predictions = run.predictions.reset_index(drop=True)

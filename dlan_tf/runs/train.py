@@ -12,8 +12,9 @@ from typing import Any
 
 import dlan_tf
 from dlan_tf.data import protocols
+from dlan_tf.data.feeds import training_windows
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.prepared import Prepared, split_log, training_windows
+from dlan_tf.data.prepared import Prepared, split_log
 from dlan_tf.data.reader import read_checkins
 from dlan_tf.data.summary import format_summary
 from dlan_tf.data.trails import Trails
@@ -116,6 +117,8 @@ def train(
         if protocol == "time":
             # A model that stops on validation learns slowly. For the others, a second pass overfits the newest rows.
             epochs = max(len(run.metrics["epochs"]) // 2, 1) if run.model.settings.patience else 1
+            if earlier is not None and "epochs" in settings:
+                epochs = full_settings.epochs or epochs
             run.model = carry_on(run.model, trails, settings, epochs, seed, report, job)
         else:
             run.model = plain_copy(run.model)

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dlan_tf.data.prepared import share_of
+from dlan_tf.data.feeds import share_of
 from dlan_tf.data.windows import Batch
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.progress import SILENT, Progress

@@ -86,3 +86,8 @@ def test_the_demo_does_the_whole_job_without_tensorflows_chatter(tmp_path):
     assert not any(word in done.stderr.lower() for word in ("absl", "warning", "cuda", "onednn", "xla"))
     assert (tmp_path / "demo/models/dlan/1/saved_model.pb").exists()
     assert dlan_tf.load_run(tmp_path / "demo/run").metrics["test"]["mrr@20"] > 0.3
+
+
+def test_at_is_in_the_given_time_zone(folder, capsys):
+    assert main(["recommend", "done", "visits.csv", "--time-zone", "Asia/Tokyo", "--at", "2001-01-01 12:00"]) == 2
+    assert "2001-01-01T03:00:00Z" in capsys.readouterr().err

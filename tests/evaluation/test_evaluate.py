@@ -51,3 +51,9 @@ def test_a_model_is_never_scored_on_rows_that_it_has_learned_from(small_run, sma
     ):
         with pytest.raises(dlan_tf.InputError, match=message):
             dlan_tf.evaluate(scored, data)
+
+
+def test_keras_refuses_the_windows_of_another_catalog(small_run, small_data):
+    for call, data in ((small_run.model.fit, small_data.train), (small_run.model.evaluate, small_data.test)):
+        with pytest.raises(dlan_tf.InputError, match="not that of this split"):
+            call(data)

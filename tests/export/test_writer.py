@@ -193,3 +193,10 @@ def test_a_model_with_broken_weights_is_not_exported(small_data, tmp_path):
     with pytest.raises(dlan_tf.InputError, match="not finite"):
         dlan_tf.export_saved_model(model, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_exporting_a_model_that_shows_homes_to_anyone_warns(small_city, tmp_path):
+    with pytest.warns(UserWarning, match="homes included"):
+        dlan_tf.export_saved_model(
+            dlan_tf.create_model("popularity", dlan_tf.prepare(small_city, "paper").catalog), tmp_path
+        )

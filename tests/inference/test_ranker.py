@@ -143,3 +143,15 @@ def test_the_graph_names_the_input_and_the_cause(model, small_city, values, mess
     assert ask(model, inputs)["scores"].max() > 0
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         ask(model, changed(inputs, **values))
+
+
+def test_an_exact_duplicate_in_the_history_changes_nothing(model, history):
+    doubled = pd.concat([history, history.tail(1)])
+    pd.testing.assert_frame_equal(dlan_tf.recommend(model, doubled), dlan_tf.recommend(model, history))
+
+
+def test_an_answer_with_no_history_does_not_depend_on_the_models_age(model, small_city):
+    soon, later = (
+        dlan_tf.recommend(model, small_city[:0], at=at, users=["new"]) for at in ("2024-07-02", "2029-07-03")
+    )
+    pd.testing.assert_frame_equal(soon, later)

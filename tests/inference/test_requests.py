@@ -104,7 +104,7 @@ def test_filters_add_their_inputs():
         ({"category": ["Bar"]}, "one name"),
         ({"exclude_visited": "no"}, "True or False"),
         ({"exclude": [None]}, "exclude takes ids"),
-        ({"exclude": ["x" * 257]}, "256 characters"),
+        ({"exclude": ["x" * 257]}, "256 bytes"),
         ({"exclude": range(MAX_EXCLUDED + 1)}, "at most 4,096"),
     ],
 )

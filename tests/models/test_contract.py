@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dlan_tf
-from dlan_tf.data.prepared import as_dataset
+from dlan_tf.data.feeds import as_dataset
 from dlan_tf.data.synthetic import synthetic_city
 from dlan_tf.data.windows import Encoded, Queries, TrainingWindows
 from dlan_tf.export.loaded import LoadedVersion

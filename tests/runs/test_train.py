@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import dlan_tf
-from dlan_tf.data.prepared import training_windows
+from dlan_tf.data.feeds import training_windows
 from dlan_tf.evaluation.metrics import METRICS, summarize
 from dlan_tf.training.fit import fit
 
@@ -70,3 +70,9 @@ def test_carrying_on_adds_what_is_new_and_drops_what_is_gone(small_run, small_ci
     assert run.metrics["validation"]["queries"] + run.metrics["test"]["queries"] == 100
     assert run.predictions["timestamp"].min().timestamp() > small_run.model.trained_until
     assert run.metrics["test"]["mrr@20"] > 0.15
+
+
+def test_carrying_on_with_an_older_log_remembers_what_was_learned(small_run, small_city):
+    run = dlan_tf.train(small_city[:600], from_run=small_run.folder, settings={"epochs": 2}, progress=False)
+    assert run.model.trained_until == small_run.model.trained_until
+    assert run.metrics["test"]["queries"] == 0

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from dlan_tf.data.catalog import Catalog
 from dlan_tf.data.columns import CATEGORY, COORDINATES, NAME, PLACE, TIME, USER
-from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.history import read_history
 from dlan_tf.data.windows import WINDOW
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.plots import style
@@ -147,7 +147,7 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
 
 
 def _read(history: Any, catalog: Catalog) -> pd.DataFrame:
-    return read_checkins(history, require_coordinates=False, default_zone=catalog.main_zone)
+    return read_history(history, catalog)
 
 
 def _of_one_user(rows: pd.DataFrame, user: str | None, what: str) -> pd.DataFrame:
