@@ -35,7 +35,7 @@ def standings_plot(results: Results) -> Figure:
     timed = np.array([results[label]["uses_query_time"] for label in labels])
     series = (
         ("with the query time", "test", timed, BLUE, "o", 0.15),
-        ("without it", f"test{WITHOUT_TIME}", np.ones_like(timed), ORANGE, "s", -0.15),
+        ("without the query time", f"test{WITHOUT_TIME}", np.ones_like(timed), ORANGE, "s", -0.15),
     )
     for name, part, shown, colour, marker, offset in series:
         if shown.any():

@@ -9,7 +9,7 @@ from dlan_tf.cli.main import main
 from dlan_tf.data.synthetic import synthetic_city
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.metrics import METRICS, summarize_parts
-from dlan_tf.models.registry import MODELS
+from dlan_tf.models.registry import BASELINES, COUNTERS
 from dlan_tf.runs import cells
 from dlan_tf.runs.folder import Run
 
@@ -185,8 +185,8 @@ def test_results_of_another_split_are_never_mixed_in(compare, trainer, small_cit
 
 def test_the_study_has_every_table_and_figure_and_makes_no_run_twice(city_file, small_city, trainer, tmp_path):
     assert main(["study", city_file, "--out", str(tmp_path), "--city", "nyc"]) == 0
-    # The sweeps have 6 and 7 points, and one of each is the paper's own setting.
-    assert len(trainer.calls) == len(MODELS) + 5 + 6
+    # DLAN has 6 rows. The sweeps have 6 and 7 points, and one of each is the paper's own setting.
+    assert len(trainer.calls) == len(COUNTERS) + len(BASELINES) + 6 + 5 + 6
     counts, baselines, ablations = ((tmp_path / f"table{n}.md").read_text(encoding="utf-8") for n in (1, 2, 3))
     frequent = small_city.groupby("poi_id").filter(lambda rows: len(rows) >= 10)
     assert f" {len(frequent.groupby('user_id').filter(lambda rows: len(rows) >= 10)):,} |" in counts

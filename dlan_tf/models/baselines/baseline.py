@@ -21,6 +21,7 @@ class BaselineSettings(Settings):
     d: int = 64
     learning_rate: float = 0.005
     history: int = 8
+    batch_queries: int = 512
     epochs: int = 12
     patience: int = 2
     weight_decay: float = 0.05
