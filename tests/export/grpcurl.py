@@ -7,7 +7,7 @@ import tempfile
 
 import pytest
 from google.protobuf import descriptor_pb2
-from tensorflow_serving.apis import get_model_status_pb2, prediction_service_pb2
+from tensorflow_serving.apis import get_model_status_pb2, predict_pb2
 
 needs_grpcurl = pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not on PATH")
 
@@ -20,11 +20,11 @@ def grpcurl(server, method, body):
             add(dependency)
         files.setdefault(file.name, descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb))
 
-    add(prediction_service_pb2.DESCRIPTOR)
-    add(status := get_model_status_pb2.DESCRIPTOR)
-    # The stubs' own description of this service does not import under protobuf 4 or later.
-    kinds = {"input_type": "GetModelStatusRequest", "output_type": "GetModelStatusResponse"}
-    files[status.name].service.add(name="ModelService").method.add(name="GetModelStatus", **kinds)
+    # The stubs' own descriptions of the two services do not import under protobuf 4 or later.
+    service, name = method.split("/")
+    add(messages := {"Predict": predict_pb2, "GetModelStatus": get_model_status_pb2}[name].DESCRIPTOR)
+    kinds = {"input_type": f"{name}Request", "output_type": f"{name}Response"}
+    files[messages.name].service.add(name=service).method.add(name=name, **kinds)
     with tempfile.NamedTemporaryFile(buffering=0) as protoset:
         protoset.write(descriptor_pb2.FileDescriptorSet(file=files.values()).SerializeToString())
         command = ["grpcurl", "-plaintext", "-protoset", protoset.name, "-d", body, server.address]
