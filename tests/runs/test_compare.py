@@ -18,7 +18,7 @@ class Trainer:
     """Stands in for training. Under seed 0 a model ranks every target as `ranks` says, and under seed 1 one lower."""
 
     def __init__(self):
-        self.calls, self.errors, self.ranks, self.loss = [], {}, {}, 1.0
+        self.calls, self.errors, self.ranks = [], {}, {}
 
     def __call__(self, data, name, settings, seed, max_queries, progress):
         if name in self.errors:
@@ -32,7 +32,7 @@ class Trainer:
                 user_id=data.encoded.trails.user[rows].astype(str), first_visit=False, part=part
             )
         details = {"replicas": 1, "protocol": data.protocol, "settings": settings, "versions": {}, "parameters": 7}
-        details |= {"uses_query_time": name == "dlan", "training_seconds": 2.0, "epochs": [{"loss": self.loss}]}
+        details |= {"uses_query_time": name == "dlan", "training_seconds": 2.0, "epochs": [{"loss": 1.0}]}
         return Run(summarize_parts(parts) | details, pd.concat(parts.values()))
 
 
@@ -119,11 +119,10 @@ def test_one_failure_loses_no_other_result(city_file, trainer, tmp_path, capsys)
     assert not (tmp_path / "failures.json").exists()
 
 
-def test_a_model_that_diverges_has_failed(compare, trainer):
-    trainer.loss = float("nan")
-    comparison = compare(["stan"])
+def test_a_model_that_diverges_has_failed(compare):
+    comparison = compare(["prme"], settings={"learning_rate": 1e30, "epochs": 1})
     assert not comparison.results
-    assert "not finite" in comparison.failures["stan"]
+    assert "learning_rate" in comparison.failures["prme"]
 
 
 def test_a_sweep_and_a_setting_reach_the_models_that_have_them(compare, trainer, tmp_path):
