@@ -34,10 +34,9 @@ def merge(key: Tensor, proposal: Proposal, public: int) -> Tensor:
     if proposal.history is None:
         places = proposal.catalog.shape[1]
         column = ops.clip(key, 0, places - 1)
-        own = ops.where(key < places, pick(proposal.catalog, column), 0.0)
-        others = ops.where(
-            sum_into(as_float(key >= 0), column, places)[:, :public] > 0, 0.0, proposal.catalog[:, :public]
-        )
+        is_known = as_float(ops.logical_and(key >= 0, key < places))
+        own = is_known * pick(proposal.catalog, column)
+        others = ops.where(sum_into(is_known, column, places)[:, :public] > 0, 0.0, proposal.catalog[:, :public])
     else:
         history = ops.pad(proposal.history, [(0, 0), (key.shape[1] - proposal.history.shape[1], 0)])
         own, others = groups.sum(per_entry(history))[:, 0], proposal.catalog[:, :public]

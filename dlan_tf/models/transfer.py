@@ -3,7 +3,6 @@
 import dataclasses
 
 import numpy as np
-from keras import ops
 
 from dlan_tf.data.catalog import Catalog
 from dlan_tf.errors import InputError
@@ -21,7 +20,7 @@ def transfer(source: Recommender, target: Recommender) -> None:
         follows = getattr(old, "follows", None)
         if follows == "catalog":
             continue
-        values = ops.convert_to_numpy(old.value)
+        values = old.numpy()
         if follows and source.catalog is not target.catalog:
             old_ids, new_ids = (getattr(model.catalog, _IDS[follows]) for model in (source, target))
             if len(values) <= len(old_ids):  # the friends' bank, which has no row for the unknown

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -81,7 +82,8 @@ def test_evaluate_scores_next_months_rows(folder, capsys, small_city):
 
 def test_the_demo_does_the_whole_job_without_tensorflows_chatter(tmp_path):
     command = [sys.executable, "-m", "dlan_tf", "demo", "--out", "demo"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    done = subprocess.run(command, cwd=tmp_path, env=plain, capture_output=True, text=True, check=True)
     assert "rank poi_id" in done.stdout
     assert not any(word in done.stderr.lower() for word in ("absl", "warning", "cuda", "onednn", "xla"))
     assert (tmp_path / "demo/models/dlan/1/saved_model.pb").exists()

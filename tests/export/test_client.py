@@ -73,7 +73,7 @@ def test_times_with_no_zone_are_in_the_clients(server):
 def test_unusable_rows_are_counted_in_a_warning(client):
     history = pd.concat([HISTORY, HISTORY, HISTORY[:1].assign(poi_id=None)])
     with pytest.warns(UserWarning, match="skipped 1: no place id"):
-        assert len(client.recommend(history)) == 8
+        pd.testing.assert_frame_equal(client.recommend(history), client.recommend(HISTORY))
 
 
 def test_a_chosen_version(server, client):

@@ -49,7 +49,7 @@ def test_agrees_with_a_plain_loop():
             batch["user_id"], batch["history_poi_ids"], batch["history_length"], strict=True
         ):
             found[user] = places[:length]
-    in_order = sorted(rows, key=lambda row: row[2])
+    in_order = sorted(dict.fromkeys(rows), key=lambda row: row[2])
     assert found == {user: [place for owner, place, _ in in_order if owner == user] for user, _, _ in rows}
 
 

@@ -22,3 +22,8 @@ def test_ties_go_against_the_target_and_an_unreachable_one_is_missed():
     result = outcomes(scores, tf.tile(KEY, [6, 1]), tf.constant([[9], [0], [1], [2], [4], [8]]))
     assert list(result["rank"]) == [1, 4, 4, 5, MISSED, MISSED]
     assert list(result["top_place"]) == [9] * 6
+
+
+def test_an_unknown_place_in_the_history_hides_no_known_one():
+    scores = merge(KEY, Proposal(tf.constant([[0.1, 0.2, 0.05, 0.25, 0.4]])), public=5)
+    np.testing.assert_allclose(scores, [[0.1, 0, 0.05, 0, 0.4, 0, 0, 0.25, 0, 0.2]])
