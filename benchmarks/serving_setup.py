@@ -30,6 +30,7 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 def long_histories(source: str) -> pd.DataFrame:
     """The newest 256 check-ins of up to 64 users who have that many."""
     checkins = dlan_tf.read_checkins(source, require_coordinates=False).sort_values("timestamp", kind="stable")
+    checkins = checkins.drop_duplicates(["user_id", "poi_id", "timestamp"])
     counts = checkins["user_id"].value_counts()
     users = counts.index[counts >= HISTORY_LENGTH].sort_values()[:USERS]
     if users.empty:
