@@ -47,9 +47,10 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.process_time() - began
 
 
-def repeated(call: Callable[[], Any], times: float) -> float:
-    """The first call, which compiles, and the rest at the pace of the next few."""
-    return seconds(call) + (times - 1) * seconds(lambda: [call() for _ in range(10)]) / 10
+def pace(call: Callable[[], Any]) -> Callable[[float], float]:
+    """The seconds of any number of calls: the first, which compiles, and the rest as quick as the next ten."""
+    first, later = seconds(call), seconds(lambda: [call() for _ in range(10)]) / 10
+    return lambda calls: first + (calls - 1) * later
 
 
 def floors(log: Path, check_ins: pd.DataFrame, data: Any) -> dict[str, float]:
@@ -74,16 +75,17 @@ def floors(log: Path, check_ins: pd.DataFrame, data: Any) -> dict[str, float]:
         figure.subplots().plot(range(24))
         figure.savefig(io.BytesIO(), format="svg")
 
-    users = check_ins["user_id"].nunique()
+    fit, rank = pace(lambda: step(batch).numpy()), pace(lambda: model.outcomes(*held_out)["rank"].numpy())
+    recommend = pace(lambda: Ranker.of(model).function("serving_default")(**request))
     return {
         "read": seconds(lambda: pd.to_datetime(pd.read_csv(log)["timestamp"])),
-        "fit": repeated(lambda: step(batch).numpy(), windows.steps),
-        "evaluate": repeated(lambda: model.outcomes(*held_out)["rank"].numpy(), len(queries) / model.query_batch),
+        "fit": fit(windows.steps),
+        "both fits": fit(1.5 * windows.steps),  # the second has half the rows
+        "evaluate": rank(len(queries) / model.query_batch),
+        "scoring": rank(4 * len(queries) / model.query_batch),  # two parts, with and without the query time
         "export": seconds(export),
-        "recommend": repeated(
-            lambda: Ranker.of(model).function("serving_default")(**request), users / model.query_batch
-        ),
-        "report": repeated(draw, REPORT_FIGURES),
+        "recommend": recommend(check_ins["user_id"].nunique() / model.query_batch),
+        "report": pace(draw)(REPORT_FIGURES),
         **{
             library: cost_of(sys.executable, "-c", f"import {library}").cpu_seconds
             for library in ("pandas", "pandas, matplotlib.figure", "keras")
@@ -106,11 +108,10 @@ def measure(folder: Path) -> Iterator[Row]:
     yield "export", "Python", seconds(lambda: dlan_tf.export_saved_model(model, base)), floor["export"]
     model.save(saved := folder / "model.keras")
 
-    # Two parts with and without the query time are four times the test part; the second fit has half the rows.
-    start, scoring = floor["keras"] + floor["read"], 4 * floor["evaluate"]
+    start, scoring = floor["keras"] + floor["read"], floor["scoring"]
     commands = {
         "read": (("data", log), floor["pandas"] + floor["read"]),
-        "fit": (("train", log, "--out", run, *ONE_EPOCH), start + 1.5 * floor["fit"] + scoring),
+        "fit": (("train", log, "--out", run, *ONE_EPOCH), start + floor["both fits"] + scoring),
         "evaluate": (("evaluate", saved, log), start + scoring),
         "recommend": (("recommend", run, log), start + floor["recommend"]),
         "export": (("export", run, base), floor["keras"] + floor["export"]),
