@@ -30,7 +30,7 @@ setup(
         "aiohttp>=3.9",
         "chardet>=7.8",
         "filelock>=3.12",
-        "googleapis-common-protos<1.76",  # TFDS needs it, and later ones would make pip replace Colab's protobuf
+        "googleapis-common-protos<=1.75.0",  # TFDS needs it, and later ones would make pip replace Colab's protobuf
         "importlib_resources",  # TFDS imports it without declaring it
         "jinja2>=3.1",
         "keras>=3.13",
