@@ -25,7 +25,9 @@ def write_csv(frames: Iterable[pd.DataFrame], file: IO[str]) -> None:
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
-    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    # Under pandas 2, a column of text with no value in the first part would get no type.
+    typed = (frame.astype({name: "string" for name in frame if frame[name].dtype == object}) for frame in frames)
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in typed)
     first = next(tables)
     with pq.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)
