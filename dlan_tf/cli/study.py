@@ -10,21 +10,14 @@ import argparse
 
 from dlan_tf.cli.compare import add_folder_options, print_comparison
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_data
-from dlan_tf.cli.train_options import add_max_queries, key_and_value
+from dlan_tf.cli.train_options import add_max_queries, add_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     add_folder_options(parser)
     parser.add_argument("--city", choices=("nyc", "tky"), help="set the paper's printed figures beside the measured")
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        type=key_and_value,
-        metavar="KEY=VALUE",
-        help="a setting of every model, such as epochs=5; may be repeated",
-    )
+    add_settings(parser)
     add_max_queries(parser)
     add_data_options(parser)
 

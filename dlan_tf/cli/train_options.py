@@ -12,6 +12,17 @@ def key_and_value(text: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=key_and_value,
+        metavar="KEY=VALUE",
+        help="a model setting, such as epochs=5; may be repeated",
+    )
+
+
 def add_max_queries(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-queries",
@@ -32,13 +43,6 @@ def add_train_options(parser: argparse.ArgumentParser) -> None:
         metavar="T1,T2",
         help="where validation and test begin, in UTC unless they name a zone (default: after 80%% and 90%% of rows)",
     )
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        type=key_and_value,
-        metavar="KEY=VALUE",
-        help="a setting of the model, such as epochs=5; may be repeated",
-    )
+    add_settings(parser)
     add_max_queries(parser)
     add_data_options(parser)

@@ -1,6 +1,5 @@
 """Writes recommendations batch by batch, so that a large log's never have to fit into memory."""
 
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dlan_tf.errors import InputError
+from dlan_tf.writing import written_whole
 
 # A spreadsheet reads a cell that starts like this as a formula. A plain negative number is harmless, and is some id.
 _FORMULA = r"[=+@\t\r]|-(?:\D|\d+\D)"
@@ -43,11 +43,9 @@ def write_file(frames: Iterable[pd.DataFrame], path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists already, and is never overwritten. Give another --out, or remove it.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as aside:
-        draft = Path(aside, path.name)
+    with written_whole(path) as draft:
         if ending == ".parquet":
             _write_parquet(frames, draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
                 write_csv(frames, file)
-        draft.rename(path)

@@ -5,12 +5,8 @@ import gc
 import hashlib
 import json
 import os
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
@@ -26,33 +22,18 @@ from dlan_tf.progress import SILENT, Progress
 from dlan_tf.runs.entries import Entry
 from dlan_tf.runs.folder import Run
 from dlan_tf.runs.train import train_and_score
+from dlan_tf.writing import DRAFT_PREFIX, write_json, written_whole
 
+FORMAT_VERSION = 1
 SPLIT_FILE = "split.json"
 _KEPT_COLUMNS = ["part", USER, "first_visit", "rank", f"rank{WITHOUT_TIME}"]
-
-
-@contextmanager
-def written_whole(file: Path) -> Iterator[Path]:
-    """Gives a path aside, which takes the file's place once it is written."""
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=file.parent) as aside:
-        yield Path(aside, file.name)
-        Path(aside, file.name).replace(file)
-
-
-def write_text(file: Path, text: str) -> None:
-    with written_whole(file) as draft:
-        draft.write_text(text, encoding="utf-8")
-
-
-def write_json(file: Path, value: Any) -> None:
-    write_text(file, json.dumps(value, indent=2) + "\n")
 
 
 def check_resumable(out: Path) -> None:
     """Refuses a folder that holds anything but a comparison."""
     if not out.exists() or (out / SPLIT_FILE).is_file():
         return
-    if not out.is_dir() or any(not path.name.startswith(".draft-") for path in out.iterdir()):
+    if not out.is_dir() or any(not path.name.startswith(DRAFT_PREFIX) for path in out.iterdir()):
         raise InputError(f"{out} exists already and holds no comparison to carry on. Give another --out.")
 
 
@@ -74,6 +55,7 @@ class Cells:
     def _claim(self) -> None:
         split, file = self.data.split, self.out / SPLIT_FILE
         identity = {
+            "format_version": FORMAT_VERSION,
             "protocol": self.data.protocol,
             "data": split.trails.fingerprint(),
             "split": _digest(np.packbits([split.train, split.validation, split.test]).tobytes()),

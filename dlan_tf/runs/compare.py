@@ -10,12 +10,13 @@ from dlan_tf.data.prepared import prepare
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.models.registry import MODELS
 from dlan_tf.progress import Progress
-from dlan_tf.runs.cells import Cells, check_resumable, write_json
+from dlan_tf.runs.cells import Cells, check_resumable
 from dlan_tf.runs.comparison_plots import standings_plot, sweep_plot, write_figure
 from dlan_tf.runs.comparison_tables import Tables, tables_of, to_markdown, write_tables
 from dlan_tf.runs.entries import Entry, Sweep, plan
 from dlan_tf.runs.folder import Run
 from dlan_tf.runs.standings import Results, standings
+from dlan_tf.writing import write_json
 
 SWEPT_BY_DEFAULT = "dlan-paper"
 # What an earlier call wrote besides its cells, which a new call's results would contradict.

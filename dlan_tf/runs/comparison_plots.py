@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from dlan_tf.evaluation.metrics import WITHOUT_TIME
 from dlan_tf.evaluation.plots.style import BLUE, FAINT, INK, ORANGE, legend_below, new_figure, style_axes
-from dlan_tf.runs.cells import written_whole
 from dlan_tf.runs.comparison_tables import heading
 from dlan_tf.runs.standings import DECIDING_METRIC, Results
+from dlan_tf.writing import written_whole
 
 SWEPT_METRICS = ("acc@5", "acc@10", "acc@20", "mrr@20")
 

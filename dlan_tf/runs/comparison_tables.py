@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from dlan_tf.evaluation.metrics import METRICS, WITHOUT_TIME
-from dlan_tf.runs.cells import write_text
 from dlan_tf.runs.standings import DECIDING_METRIC, Results
+from dlan_tf.writing import write_text
 
 # Each table under its caption.
 Tables = Mapping[str, pd.DataFrame]

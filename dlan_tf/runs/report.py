@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import os
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterable
@@ -28,6 +27,7 @@ from dlan_tf.evaluation.plots.maps import shared_places
 from dlan_tf.models import MODEL_FILE
 from dlan_tf.runs.folder import Run, load_run
 from dlan_tf.runs.report_tables import HEADINGS, compare_with_counters, held_out_rows
+from dlan_tf.writing import written_whole
 
 REPORT_FILE = "report.html"
 DEFAULT_TRAILS, MOST_TRAILS = 2, 20
@@ -75,10 +75,8 @@ def report(
     )
     page = templates.get_template("report.html.jinja").render(_contents(run, catalog), people=people)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".report-", dir=path.parent) as aside:
-        draft = Path(aside, REPORT_FILE)
+    with written_whole(path) as draft:
         draft.write_bytes(page.encode(errors="replace"))
-        draft.replace(path)
     return path
 
 
