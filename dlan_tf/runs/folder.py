@@ -12,6 +12,7 @@ import pandas as pd
 
 from dlan_tf.errors import InputError
 from dlan_tf.models import MODEL_FILE
+from dlan_tf.writing import DRAFT_PREFIX
 
 if TYPE_CHECKING:
     from dlan_tf.models.recommender import Recommender
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 METRICS_FILE = "metrics.json"
 PREDICTIONS_FILE = "predictions.parquet"
-DRAFT_PREFIX = ".draft-"
 
 
 @dataclasses.dataclass(eq=False)

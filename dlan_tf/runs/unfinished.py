@@ -11,8 +11,9 @@ import filelock
 
 from dlan_tf.errors import InputError
 from dlan_tf.models.trainable import Diverged
-from dlan_tf.runs.folder import DRAFT_PREFIX, check_free
+from dlan_tf.runs.folder import check_free
 from dlan_tf.training.checkpoint import SUFFIX
+from dlan_tf.writing import DRAFT_PREFIX
 
 FORMAT_VERSION = 1
 RECIPE_FILE = "recipe.json"
