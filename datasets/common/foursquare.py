@@ -1,5 +1,6 @@
 """The base of the two Foursquare cities, which come in one archive."""
 
+import inspect
 import tempfile
 import zipfile
 from pathlib import Path
@@ -35,26 +36,29 @@ class FoursquareBuilder(CheckInBuilder, skip_registration=True):  # type: ignore
     def _check_ins(self, download_dir: Path, manual_dir: Path) -> pd.DataFrame:
         by_hand = [path for suffix in ("txt", "csv") for path in sorted(manual_dir.glob(f"{self.STEM}.{suffix}*"))]
         if by_hand:
-            check_ins = self._read(by_hand[0])
+            check_ins = self._read_copy(by_hand[0])
         else:
             with zipfile.ZipFile(self._archive(download_dir, manual_dir)) as file, tempfile.TemporaryDirectory() as to:
-                check_ins = self._read(Path(file.extract(f"dataset_tsmc2014/{self.STEM}.txt", to)))
+                check_ins = read_checkins(file.extract(f"dataset_tsmc2014/{self.STEM}.txt", to))
         if self.builder_config.name == "filtered":
             return check_ins[frequent_rows(check_ins[USER].factorize()[0], check_ins[PLACE].factorize()[0])]
         return check_ins
 
     def _archive(self, download_dir: Path, manual_dir: Path) -> Path:
-        expected = next(iter(self.url_infos.values()))
+        # TFDS's own `url_infos` looks for this file by the module's name, which in a checkout is not where it lies.
+        checksums = Path(inspect.getfile(type(self))).with_name("checksums.tsv")
+        addresses = tfds.download.checksums.load_url_infos(checksums)
+        expected = next(iter(addresses.values()))
         files = f"{expected.filename}, {self.STEM}.txt or {self.STEM}.csv"
         advice = f"Put {files} in {manual_dir}. See {self.HOMEPAGE}."
         by_hand = manual_dir / expected.filename
         if not by_hand.is_file():
-            return archive.fetch(self.url_infos, download_dir, advice)
+            return archive.fetch(addresses, download_dir, advice)
         if not archive.is_intact(by_hand, expected):
             raise InputError(f"{by_hand}: wrong checksum, so it is not the official archive. {advice}")
         return by_hand
 
-    def _read(self, path: Path) -> pd.DataFrame:
+    def _read_copy(self, path: Path) -> pd.DataFrame:
         """Copies differ in their bytes, so a file is checked by its counts."""
         check_ins = read_checkins(path)
         counts = tuple(check_ins.attrs["summary"][key] for key in ("check_ins", "users", "places"))
