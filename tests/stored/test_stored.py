@@ -1,0 +1,85 @@
+"""What users stored with a release must open, whole, in every later one. `make.py` stored the files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow_datasets as tfds
+
+import dlan_tf
+from dlan_tf.models.registry import MODELS
+from tests.stored import make
+
+FORMATS = sorted(Path(__file__).parent.glob("format_*"))
+
+
+@pytest.fixture(scope="module", params=FORMATS, ids=lambda folder: folder.name)
+def stored(request, tmp_path_factory):
+    folder = shutil.copytree(request.param, tmp_path_factory.mktemp("stored") / request.param.name)
+    for archive in folder.glob("*.tar.xz"):
+        shutil.unpack_archive(archive, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def log(stored):
+    return dlan_tf.read_checkins(stored / "log.csv")
+
+
+def assert_answers_as_stored(ask, stored, name):
+    expected = pd.read_csv(stored / "answers.csv", index_col="stored").loc[name].reset_index(drop=True)
+    found = make.answers(ask, dlan_tf.read_checkins(stored / "log.csv"))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_run_gives_the_answers_it_gave_and_can_be_fine_tuned(stored, log, name):
+    folder = stored / "runs" / name
+    run = dlan_tf.load_run(folder)
+    assert len(run.predictions) == run.metrics["validation"]["queries"] + run.metrics["test"]["queries"] == 84
+    assert_answers_as_stored(make.local(run.model), stored, name)
+
+    next_week = log.tail(30).assign(timestamp=lambda rows: rows["timestamp"] + pd.Timedelta(days=14))
+    settings = {"epochs": 1, "learning_rate": 1e-6}
+    tuned = dlan_tf.train(pd.concat([log, next_week]), from_run=folder, settings=settings, progress=False).model
+    assert tuned.trained_until > run.model.trained_until
+    for before, after in zip(run.model.trainable_weights, tuned.trainable_weights, strict=True):
+        # Rows may have changed places, but steps this small leave their values.
+        np.testing.assert_allclose(np.sort(after.numpy(), axis=None), np.sort(before.numpy(), axis=None), atol=1e-3)
+
+
+def test_a_run_has_a_report(stored):
+    assert dlan_tf.report(stored / "runs" / "dlan").stat().st_size > 10_000
+
+
+def test_a_keras_file_keeps_its_answers_and_its_optimizer(stored, log):
+    model = keras.models.load_model(stored / "fitted.keras")
+    assert_answers_as_stored(make.local(model), stored, "fitted.keras")
+    expected = json.loads((stored / "fitted_optimizer.json").read_text())
+    norms = [float(abs(variable.numpy()).sum()) for variable in model.optimizer.variables if variable.ndim > 1]
+    assert int(model.optimizer.iterations) == expected["iterations"]
+    assert sorted(filter(None, norms)) == pytest.approx([*filter(None, expected["norms"])], rel=1e-5)
+
+
+def test_an_export_is_served_with_the_answers_it_gave(stored):
+    with dlan_tf.Server(stored / "export", port=0, rest_port=None) as server, dlan_tf.Client(server.address) as client:
+        assert_answers_as_stored(client.recommend, stored, "export")
+
+
+def test_a_comparison_gives_its_results_with_no_training(stored, log):
+    folder = stored / "comparison"
+    expected, kept = json.loads((folder / "results.json").read_text()), sorted((folder / "cells").iterdir())
+    results = make.compare(log, folder).results
+    assert sorted((folder / "cells").iterdir()) == kept
+    for label in make.COMPARED:
+        assert results[label]["cpu_seconds"] == expected[label]["cpu_seconds"]
+        assert results[label]["test"].items() >= expected[label]["test"].items()
+
+
+def test_prepared_tfds_data_is_read_as_it_is(stored):
+    dataset = tfds.load("synthetic_city:1.0.0", split="train", data_dir=stored, download=False)
+    pd.testing.assert_frame_equal(dlan_tf.read_checkins(dataset), dlan_tf.synthetic_city(), check_exact=True)
