@@ -16,12 +16,12 @@ import time
 import keras
 
 import dlan_tf
-from dlan_tf.data.feeds import as_dataset, training_windows
-from dlan_tf.data.prepared import Prepared
+from dlan_tf.data.preparing.feeds import as_dataset, training_windows
+from dlan_tf.data.preparing.prepared import Prepared
 from dlan_tf.models.registry import BASELINES, MODELS, create_model
 from dlan_tf.progress import Progress
-from dlan_tf.runs.cells import Cells
-from dlan_tf.runs.entries import Entry
+from dlan_tf.runs.comparing.entries import Entry
+from dlan_tf.runs.comparing.run_cache import RunCache
 
 MOST_PER_EPOCH, MOST_PER_TABLE = 3, 40
 
@@ -45,8 +45,8 @@ def main() -> None:
     args = parser.parse_args()
     data = dlan_tf.prepare(args.data, "paper")
     epochs = {name: epoch_seconds(data, name) for name in ("dlan", *BASELINES)}
-    cells = Cells(args.out, data, progress=Progress())
-    runs = {name: cells.run(Entry.of(name), seed=0).metrics["cpu_seconds"] for name in MODELS}
+    cache = RunCache(args.out, data, progress=Progress())
+    runs = {name: cache.run(Entry.of(name), seed=0).metrics["cpu_seconds"] for name in MODELS}
     ratios = {name: round(epochs[name] / epochs["dlan"], 2) for name in BASELINES}
     table = round(sum(runs.values()) / runs["dlan"], 1)
     report = {

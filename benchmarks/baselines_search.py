@@ -14,16 +14,16 @@ from typing import Any
 import dlan_tf
 from dlan_tf.models.registry import BASELINES
 from dlan_tf.progress import Progress
-from dlan_tf.runs.cells import Cells
-from dlan_tf.runs.entries import Entry
+from dlan_tf.runs.comparing.entries import Entry
+from dlan_tf.runs.comparing.run_cache import RunCache
 
 SIZES, LEARNING_RATES = (32, 64), (0.005, 0.02)
 
 
-def search(cells: Cells, model: str) -> dict[str, Any]:
+def search(cache: RunCache, model: str) -> dict[str, Any]:
     trials = []
     for d, rate in itertools.product(SIZES, LEARNING_RATES):
-        metrics = cells.run(Entry.of(f"{model}:d={d}:learning_rate={rate}"), seed=0).metrics
+        metrics = cache.run(Entry.of(f"{model}:d={d}:learning_rate={rate}"), seed=0).metrics
         curve = [round(epoch["val_mrr@20"], 4) for epoch in metrics["epochs"]]
         mrr = round(metrics["validation"]["mrr@20"], 4)
         trials.append({"d": d, "learning_rate": rate, "validation_mrr@20": mrr, "by_epoch": curve})
@@ -37,8 +37,8 @@ def main() -> None:
     parser.add_argument("--out", required=True)
     parser.add_argument("--models", nargs="+", default=BASELINES, choices=BASELINES)
     args = parser.parse_args()
-    cells = Cells(args.out, dlan_tf.prepare(args.data, "paper"), progress=Progress())
-    print(json.dumps({model: search(cells, model) for model in args.models}))
+    cache = RunCache(args.out, dlan_tf.prepare(args.data, "paper"), progress=Progress())
+    print(json.dumps({model: search(cache, model) for model in args.models}))
 
 
 if __name__ == "__main__":

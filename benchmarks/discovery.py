@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import dlan_tf
-from dlan_tf.data.windows import Queries
+from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.metrics import per_query
 from dlan_tf.evaluation.predictions import describe
 from dlan_tf.models.recommender import Recommender
@@ -24,7 +24,7 @@ def ranks_among_new_places(model: Recommender, queries: Queries) -> pd.Series:
     for window, target in queries.batches():
         ranks += list(np.asarray(model(window))[target["place"][:, 0] >= 0, : model.catalog.public])
     for number, row in enumerate(queries.rows):
-        scores, visited = ranks[number], encoded.place[row - encoded.trails.step[row] : row]
+        scores, visited = ranks[number], encoded.place[row - encoded.log.step[row] : row]
         scores[visited[visited < len(scores)]] = 0
         ranks[number] = (scores >= scores[encoded.place[row]]).sum()
     return pd.Series(ranks)
@@ -36,10 +36,10 @@ def main() -> None:
     parser.add_argument("runs", nargs="+", help="of `dlan train DATA --protocol trajectory`")
     args = parser.parse_args()
     data = dlan_tf.prepare(args.data, "trajectory")
-    trails = data.split.trails
-    later = np.flatnonzero(~data.split.train & (data.encoded.place < len(data.catalog)) & (trails.step > 0))
+    log = data.split.log
+    later = np.flatnonzero(~data.split.train & (data.encoded.place < len(data.catalog)) & (log.step > 0))
     rows = later[describe(Queries(data.encoded, later))["first_visit"]]
-    is_test = trails.time[rows] > trails.time[data.split.validation].max()
+    is_test = log.time[rows] > log.time[data.split.validation].max()
     for model in [*map(dlan_tf.load_model, args.runs), dlan_tf.create_model("nearby", data.catalog)]:
         figures = {}
         for part, chosen in (("validation", rows[~is_test]), ("test", rows[is_test])):

@@ -14,8 +14,8 @@ import pandas as pd
 import tensorflow as tf
 
 import dlan_tf
-from dlan_tf.data.feeds import training_windows
-from dlan_tf.data.prepared import Prepared
+from dlan_tf.data.preparing.feeds import training_windows
+from dlan_tf.data.preparing.prepared import Prepared
 from dlan_tf.models.registry import settings_of
 from dlan_tf.progress import Progress
 from dlan_tf.training import fit

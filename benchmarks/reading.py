@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.harness import in_own_process, peak_gb
-from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.synthetic import synthetic_city
 
 OFFICIAL = ["user_id", "poi_id", "category_id", "category", "latitude", "longitude", "offset", "timestamp"]

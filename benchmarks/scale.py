@@ -20,8 +20,8 @@ import pandas as pd
 
 import dlan_tf
 from benchmarks.harness import dlan, in_own_process, peak_gb, write_city
-from dlan_tf.data.prepared import prepare
-from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.preparing.prepared import prepare
+from dlan_tf.data.reading.reader import read_checkins
 
 
 def timed(figures: dict[str, Any], stage: str, work: Callable[[], Any]) -> Any:

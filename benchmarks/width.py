@@ -31,7 +31,7 @@ from matplotlib.figure import Figure
 
 import dlan_tf
 from benchmarks.harness import cost_of, dlan, in_own_process, write_city
-from dlan_tf.data.windows import TrainingWindows
+from dlan_tf.data.preparing.windows import TrainingWindows
 from dlan_tf.inference.ranker import SIGNATURES, Ranker
 from dlan_tf.inference.requests import Filters, batches
 

@@ -30,24 +30,24 @@ wrapt.register_post_import_hook(_register_models, "keras")
 
 # Each public name is imported on first use, since Keras and TensorFlow take seconds to load.
 _PUBLIC = {
-    "Catalog": "data.catalog",
+    "Catalog": "data.preparing.catalog",
     "Client": "export.client",
     "DLAN": "models.dlan",
     "InputError": "errors",
     "Server": "export.server",
-    "compare": "runs.compare",
+    "compare": "runs.comparing.compare",
     "create_model": "models.registry",
     "evaluate": "evaluation.evaluate",
     "export_saved_model": "export.writer",
     "load_model": "models.saving",
     "load_run": "runs.folder",
-    "prepare": "data.prepared",
-    "read_checkins": "data.reader",
+    "prepare": "data.preparing.prepared",
+    "read_checkins": "data.reading.reader",
     "recommend": "inference.recommend",
-    "report": "runs.report",
+    "report": "runs.reporting.report",
     "synthetic_city": "data.synthetic",
-    "study": "runs.study",
-    "train": "runs.train",
+    "study": "runs.comparing.study",
+    "train": "runs.training.train",
 }
 __all__ = [*_PUBLIC, "plots"]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
-from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.errors import InputError
 from dlan_tf.export.tensors import predict_request, to_arrays
 from dlan_tf.inference.requests import Filters, QueryTime, batches, empty_frame, to_frame

@@ -14,8 +14,8 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.protocols import MIN_VISITORS
-from dlan_tf.data.windows import WINDOW
+from dlan_tf.data.preparing.protocols import MIN_VISITORS
+from dlan_tf.data.preparing.windows import WINDOW
 from dlan_tf.errors import InputError
 from dlan_tf.export.loaded import WARMUP_FILE, LoadedVersion
 from dlan_tf.export.tensors import predict_request

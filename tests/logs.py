@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from dlan_tf.data.catalog import Catalog
-from dlan_tf.data.reader import read_checkins
-from dlan_tf.data.trails import Trails
+from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
+from dlan_tf.data.reading.reader import read_checkins
 
 MONDAY = int(pd.Timestamp("2024-01-01T00:00Z").timestamp())
 
@@ -30,7 +30,7 @@ def random_log(seed, rows=900):
 
 
 def catalog_of(log, min_visitors=0):
-    return Catalog.of(Trails.of(log), min_visitors)
+    return Catalog.of(SortedCheckIns.of(log), min_visitors)
 
 
 def haversine_km(first, second):

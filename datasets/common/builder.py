@@ -11,7 +11,7 @@ import pandas as pd
 import tensorflow_datasets as tfds
 
 from dlan_tf.data.columns import CATEGORY, COORDINATES, PLACE, TIME, USER
-from dlan_tf.data.tfds_source import ROW
+from dlan_tf.data.reading.tfds_source import ROW
 
 
 class _LocalInfo(tfds.core.DatasetInfo):

@@ -9,8 +9,8 @@ import pandas as pd
 import tensorflow_datasets as tfds
 
 from dlan_tf.data.columns import PLACE, USER
-from dlan_tf.data.filters import frequent_rows
-from dlan_tf.data.reader import read_checkins
+from dlan_tf.data.preparing.filters import frequent_rows
+from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.datasets.common import archive
 from dlan_tf.datasets.common.builder import CheckInBuilder
 from dlan_tf.errors import InputError

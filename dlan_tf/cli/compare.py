@@ -17,7 +17,7 @@ from dlan_tf.cli.train_options import add_train_options, key_and_value
 from dlan_tf.errors import InputError
 
 if TYPE_CHECKING:
-    from dlan_tf.runs.compare import Comparison
+    from dlan_tf.runs.comparing.compare import Comparison
 
 
 def _items(text: str) -> list[str]:
@@ -59,7 +59,7 @@ def print_comparison(comparison: "Comparison", out: Path) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dlan_tf.runs.compare import compare
+    from dlan_tf.runs.comparing.compare import compare
 
     sweep, *more = args.sweep or [None]
     if more:

@@ -41,7 +41,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs: Any) -> "pd.DataFrame":
     """A command that prints the whole summary needs no warning of skipped rows."""
-    from dlan_tf.data.reader import SkippedRowsWarning, read_checkins
+    from dlan_tf.data.reading.reader import SkippedRowsWarning, read_checkins
 
     names = ("time_zone", "time_format", "places", "encoding", "max_skipped")
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
@@ -50,6 +50,6 @@ def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs
 
 
 def read_history_data(source: Any, args: argparse.Namespace, catalog: Any) -> "pd.DataFrame":
-    from dlan_tf.data.history import read_history
+    from dlan_tf.data.reading.history import read_history
 
     return read_history(source, catalog, functools.partial(read_data, args=args))

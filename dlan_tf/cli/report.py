@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from dlan_tf.runs.folder import load_run
-    from dlan_tf.runs.report import catalog_of_run, report
+    from dlan_tf.runs.reporting.report import catalog_of_run, report
 
     finished, trails = load_run(args.run), None
     if args.trails is not None:

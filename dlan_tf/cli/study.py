@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dlan_tf.runs.study import study
+    from dlan_tf.runs.comparing.study import study
 
     options = {name: getattr(args, name) for name in ("city", "seeds", "max_queries")}
     print_comparison(study(read_data(args.data, args), args.out, settings=dict(args.set), **options), args.out)

@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         check_free(args.out)
         check_ins = read_data(args.data, args, warn=False)
 
-    from dlan_tf.runs.train import train
+    from dlan_tf.runs.training.train import train
 
     names = ["model", "protocol", "seed", "split_at", "from_run", "max_queries"]
     names += ["strategy", "precision", "checkpoint_every", "tensorboard"]

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from dlan_tf.data.columns import PLACE, TIME, USER
-from dlan_tf.data.skipping import REASONS
+from dlan_tf.data.reading.skipping import REASONS
 
 
 def time_span(frame: pd.DataFrame) -> dict[str, str | None]:

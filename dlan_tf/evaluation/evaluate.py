@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dlan_tf.data.history import read_history
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.protocols import distinct
-from dlan_tf.data.trails import Trails
-from dlan_tf.data.windows import Encoded, Queries
+from dlan_tf.data.preparing.protocols import distinct
+from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
+from dlan_tf.data.preparing.windows import Encoded, Queries
+from dlan_tf.data.reading.history import read_history
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes, predict
@@ -26,7 +26,7 @@ def affordable_queries(model: Recommender) -> int:
 def score_parts(
     model: Recommender, parts: Mapping[str, Queries], max_queries: int | None, progress: Progress
 ) -> dict[str, pd.DataFrame]:
-    """The predictions for each part, indexed by their rows in the trails."""
+    """The predictions for each part, indexed by their rows in the log."""
     most = affordable_queries(model) if max_queries is None else max_queries
     predictions = {}
     for name, queries in parts.items():
@@ -37,14 +37,14 @@ def score_parts(
     return predictions
 
 
-def later_queries(model: Recommender, trails: Trails) -> Queries:
-    return Queries(Encoded.of(trails, model.catalog), np.flatnonzero(trails.time > model.trained_until))
+def later_queries(model: Recommender, log: SortedCheckIns) -> Queries:
+    return Queries(Encoded.of(log, model.catalog), np.flatnonzero(log.time > model.trained_until))
 
 
 def unlearned_queries(model: Recommender, check_ins: pd.DataFrame) -> Queries:
     """Each check-in after `model.trained_until`, with the user's earlier ones as its history."""
     if len(check_ins):
-        queries = later_queries(model, distinct(Trails.of(check_ins))[0])
+        queries = later_queries(model, distinct(SortedCheckIns.of(check_ins))[0])
         if len(queries):
             return queries
     raise InputError(

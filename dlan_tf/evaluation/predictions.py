@@ -8,8 +8,8 @@ from keras import ops
 
 from dlan_tf.data.columns import PLACE, TIME, USER
 from dlan_tf.data.local_time import local_hours
-from dlan_tf.data.ordering import first_of_each
-from dlan_tf.data.windows import Batch, Queries
+from dlan_tf.data.preparing.ordering import first_of_each
+from dlan_tf.data.preparing.windows import Batch, Queries
 from dlan_tf.models.ranking import MISSED
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.progress import SILENT, Progress
@@ -30,20 +30,20 @@ def outcomes(model: Recommender, batches: Iterable[Batch], with_time: bool = Tru
 def describe(queries: Queries) -> pd.DataFrame:
     """Who went where and when, after how many check-ins, and whether for the first time or twice running."""
     encoded, rows = queries.encoded, queries.rows
-    trails, catalog = encoded.trails, encoded.catalog
-    is_first = np.zeros(len(trails), bool)
-    is_first[first_of_each(trails.user.astype(np.int64) * len(trails.place_ids) + trails.place)] = True
+    log, catalog = encoded.log, encoded.catalog
+    is_first = np.zeros(len(log), bool)
+    is_first[first_of_each(log.user.astype(np.int64) * len(log.place_ids) + log.place)] = True
     place = encoded.place[rows]
     hours = local_hours(encoded.time[rows], catalog.zone[place * (place < len(catalog))], catalog.offsets)
     return pd.DataFrame(
         {
-            USER: trails.user_ids[trails.user[rows]],
-            TIME: pd.to_datetime(trails.time[rows], unit="s", utc=True),
-            PLACE: trails.place_ids[trails.place[rows]],
+            USER: log.user_ids[log.user[rows]],
+            TIME: pd.to_datetime(log.time[rows], unit="s", utc=True),
+            PLACE: log.place_ids[log.place[rows]],
             "local_hour": (hours % 24).astype(np.int32),
-            "history_length": trails.step[rows],
+            "history_length": log.step[rows],
             "first_visit": is_first[rows],
-            "repeat": (trails.step[rows] > 0) & (trails.place[rows] == trails.place[rows - 1]),
+            "repeat": (log.step[rows] > 0) & (log.place[rows] == log.place[rows - 1]),
         }
     )
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from dlan_tf.data.catalog import EARTH_RADIUS_KM, Catalog
 from dlan_tf.data.columns import PLACE, TIME
+from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM, Catalog
 from dlan_tf.errors import InputError
 from dlan_tf.inference.ranker import SIGNATURES, Ranker
 from dlan_tf.inference.requests import Filters, QueryTime, batches

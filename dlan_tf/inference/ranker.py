@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from dlan_tf.data.catalog import EARTH_RADIUS_KM
 from dlan_tf.data.local_time import CLOCK_REACH
-from dlan_tf.data.windows import WINDOW
+from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
+from dlan_tf.data.preparing.windows import WINDOW
 from dlan_tf.inference.checks import Inputs, checked, real_entries
 from dlan_tf.layers.geometry import squared_chords
 from dlan_tf.layers.rows import sum_into
@@ -82,7 +82,7 @@ class Ranker:
         return self._top(scores, request, inputs["k"])
 
     def request(self, inputs: Inputs) -> Request:
-        """The window that `dlan_tf.data.windows` cuts for the same query."""
+        """The window that `dlan_tf.data.preparing.windows` cuts for the same query."""
         columns = tf.expand_dims(inputs["history_length"], 1) + np.arange(1 - WINDOW, 1, dtype=np.int32)
 
         def newest(history: tf.Tensor, padding: Any) -> tf.Tensor:
@@ -115,7 +115,7 @@ class Ranker:
 
     def _allowed(self, inputs: Inputs, request: Request) -> tf.Tensor:
         """Which columns of the scores pass the filters. An unknown place is in no radius and of no category."""
-        atlas, public, key = self.model.atlas, self.catalog.public, request.window["place"]
+        tensors, public, key = self.model.tensors, self.catalog.public, request.window["place"]
         centre = self._position(inputs["latitude"], inputs["longitude"])
         radius = tf.expand_dims(inputs["radius_km"], 1)
         chord = 2 * EARTH_RADIUS_KM * tf.sin(tf.minimum(radius / (2 * EARTH_RADIUS_KM), math.pi / 2))
@@ -133,11 +133,11 @@ class Ranker:
 
         history, excluded = inputs["history_poi_ids"], inputs["excluded_poi_ids"]
         is_excluded, no_revisits = real_entries(excluded, inputs["excluded_length"]), inputs["exclude_visited"][:, None]
-        others = fits(atlas.position[:, None, :public], atlas.public_categories(public), True)
+        others = fits(tensors.position[:, None, :public], tensors.public_categories(public), True)
         others &= ~listed(excluded, is_excluded)
         others &= ~listed(history, real_entries(history, inputs["history_length"]) & no_revisits)
-        place = tf.clip_by_value(key, 0, atlas.places - 1)
-        own = fits(atlas.locate(place), atlas.category(place), key < atlas.places)
+        place = tf.clip_by_value(key, 0, tensors.places - 1)
+        own = fits(tensors.locate(place), tensors.category(place), key < tensors.places)
         own &= ~no_revisits & ~_is_in(request.poi_ids, excluded, is_excluded)
         return tf.concat([others, own], axis=1)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import tensorflow as tf
 
 from dlan_tf.data.columns import PLACE
-from dlan_tf.data.history import read_history
+from dlan_tf.data.reading.history import read_history
 from dlan_tf.errors import InputError
 from dlan_tf.inference.explain import Explainer
 from dlan_tf.inference.ranker import Ranker

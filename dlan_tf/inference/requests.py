@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.ordering import repeats
-from dlan_tf.data.times import parse_time
+from dlan_tf.data.preparing.ordering import repeats
+from dlan_tf.data.reading.times import parse_time
 from dlan_tf.errors import InputError
 from dlan_tf.limits import MAX_BATCH, MAX_EXCLUDED, MAX_HISTORY, MAX_ID_LENGTH, MAX_K, MAX_UNIX_SECONDS
 

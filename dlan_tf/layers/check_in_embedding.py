@@ -4,15 +4,15 @@ from keras import ops
 
 from dlan_tf.layers.base import Layer
 from dlan_tf.layers.context import Context
+from dlan_tf.layers.embedding import Embedding
 from dlan_tf.layers.geometry import Tensor
-from dlan_tf.layers.table import Table
 
 
 class CheckInEmbedding(Layer):
     """A check-in is the sum of a user, a place and one of the week's 168 hours (DLAN, equations 7 and 8).
 
     With `categories`, it also gets vectors for its category and its hour of the day, which a rare place and a rare
-    hour can lean on; the three finer tables are then restrained. Returns `(batch, length, d)`.
+    hour can lean on; the three finer tables are then regularized. Returns `(batch, length, d)`.
     """
 
     def __init__(
@@ -20,12 +20,12 @@ class CheckInEmbedding(Layer):
     ) -> None:
         super().__init__(**kwargs)
         shared: dict[str, Any] = {"scale": scale, "dtype": self.dtype_policy}
-        fine: dict[str, Any] = shared | {"restrained": categories > 0}
-        self.user = Table(users, d, "user", name="user", **fine)
-        self.place = Table(places, d, "place", name="place", **fine)
-        self.hour_of_week = Table(168, d, name="hour_of_week", **fine)
-        self.hour_of_day = Table(24, d, name="hour_of_day", **shared) if categories else None
-        self.category = Table(categories, d, "category", name="category", **shared) if categories else None
+        fine: dict[str, Any] = shared | {"regularized": categories > 0}
+        self.user = Embedding(users, d, "user", name="user", **fine)
+        self.place = Embedding(places, d, "place", name="place", **fine)
+        self.hour_of_week = Embedding(168, d, name="hour_of_week", **fine)
+        self.hour_of_day = Embedding(24, d, name="hour_of_day", **shared) if categories else None
+        self.category = Embedding(categories, d, "category", name="category", **shared) if categories else None
 
     def when(self, hour: Tensor) -> Tensor:
         whole = ops.cast(hour, "int32")

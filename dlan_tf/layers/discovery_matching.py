@@ -4,16 +4,16 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.catalog import Catalog
-from dlan_tf.layers.atlas import Atlas
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.layers.base import MASKED, Layer
+from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.constants import Constants
 from dlan_tf.layers.context import Context, as_float, per_entry, per_query
+from dlan_tf.layers.embedding import Embedding
 from dlan_tf.layers.geometry import Tensor, squared_chords
 from dlan_tf.layers.pair_network import PairNetwork
 from dlan_tf.layers.revisit_features import log_km
 from dlan_tf.layers.rows import Groups, flat_index, pick, sum_into
-from dlan_tf.layers.table import Table
 
 SHORTLIST = 128
 SCAN_HAUNTS = 6
@@ -50,11 +50,11 @@ class DiscoveryMatching(Layer):
     share is taken out again.
     """
 
-    def __init__(self, catalog: Catalog, atlas: Atlas, d: int, hidden: int, **kwargs: Any) -> None:
+    def __init__(self, catalog: Catalog, tensors: CatalogTensors, d: int, hidden: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.atlas, self.width = atlas, max(catalog.public, 1)
+        self.tensors, self.width = tensors, max(catalog.public, 1)
         self.surroundings = Surroundings(catalog, name="surroundings")
-        self.category = Table(atlas.categories, d, "category", dtype=self.dtype_policy, name="category")
+        self.category = Embedding(tensors.categories, d, "category", dtype=self.dtype_policy, name="category")
         self.taste = self.dense(d, "taste")
         self.gates = self.dense(
             4, "gates", kernel_initializer="zeros", bias_initializer=keras.initializers.Constant(0.5)
@@ -67,14 +67,14 @@ class DiscoveryMatching(Layer):
 
     def call(self, context: Context, seeker: Seeker, places: Tensor, own: Any = 0.0) -> tuple[Tensor, Tensor]:
         """The coarse and fine logits, `(B, Q, C)`, of `(B, C)` places."""
-        atlas = self.atlas
-        category = atlas.category(places)
-        squared_km = squared_chords(context.position, atlas.locate(places))
+        tensors = self.tensors
+        category = tensors.category(places)
+        squared_km = squared_chords(context.position, tensors.locate(places))
         here = log_km(context.last(squared_km))
         spread = seeker.places / (ops.sum(seeker.places, axis=2, keepdims=True) + 1e-6)
         block = ops.matmul(ops.concatenate([seeker.haunts, spread], axis=1), 1.0 / (squared_km + BLOCK))
         near_haunts, near_places = ops.split(_log_density(block), 2, axis=1)
-        others = per_entry(ops.take(atlas.visitors, places, axis=0)) - own
+        others = per_entry(ops.take(tensors.visitors, places, axis=0)) - own
         popularity = ops.log(others + 0.5)
         tight, wide, category_share = (
             per_entry(x) for x in ops.unstack(ops.take(self.surroundings.table, places, axis=1))
@@ -85,7 +85,7 @@ class DiscoveryMatching(Layer):
 
         same_category = as_float(ops.equal(per_query(context.category), per_entry(category)))
         expected = category_share * (ops.sum(seeker.places, axis=2, keepdims=True) + 5.0)
-        linked, users = atlas.links(context.last(context.anchor))
+        linked, users = tensors.links(context.last(context.anchor))
         is_link = ops.equal(ops.expand_dims(linked, 3), ops.reshape(places, [-1, 1, 1, places.shape[1]]))
         link_users = ops.sum(ops.where(is_link, ops.expand_dims(users, 3), 0.0), axis=2)
         features = {
@@ -101,29 +101,29 @@ class DiscoveryMatching(Layer):
             "category_habit": ops.log((ops.matmul(seeker.places, same_category) + 5.0 * category_share) / expected),
             "same_category": context.last(same_category),
             "links": ops.log1p(ops.relu(link_users - own)) * per_query(as_float(context.last(context.known))),
-            "timeliness": atlas.timeliness(context, places, own),
+            "timeliness": tensors.timeliness(context, places, own),
         }
         fine = self.fine(seeker.vector, list(features.values()))
         return coarse, fine + coarse
 
     def _scan(self, context: Context, seeker: Seeker) -> Tensor:
         """The coarse logits, `(B, public)`, for windows of one query. Only the weightiest haunts count here."""
-        atlas, width = self.atlas, self.width
+        tensors, width = self.tensors, self.width
         groups = Groups(context.key)
         by_place = ops.where(groups.is_first(), groups.sum(seeker.haunts)[:, 0], 0.0)
         weights, entries = ops.top_k(by_place, min(SCAN_HAUNTS, context.length))
-        anchors = atlas.locate(ops.concatenate([context.anchor[:, -1:], pick(context.anchor, entries)], axis=1))
-        squared_km = squared_chords(anchors, ops.expand_dims(atlas.position[:, :width], 1))
+        anchors = tensors.locate(ops.concatenate([context.anchor[:, -1:], pick(context.anchor, entries)], axis=1))
+        squared_km = squared_chords(anchors, ops.expand_dims(tensors.position[:, :width], 1))
         near_haunts = ops.matmul(per_entry(ops.pad(weights, [(0, 0), (1, 0)])), 1.0 / (squared_km + BLOCK))
         likings = as_float(
             ops.matmul(self.taste(seeker.vector), ops.transpose(ops.cast(self.category.vectors, self.compute_dtype)))
         )
         return self._coarse(
             seeker,
-            ops.take(likings, atlas.public_categories(width), axis=2),
+            ops.take(likings, tensors.public_categories(width), axis=2),
             -log_km(squared_km[:, :1]),
             _log_density(near_haunts),
-            ops.log(atlas.visitors[:width] + 0.5),
+            ops.log(tensors.visitors[:width] + 0.5),
             self.surroundings.table[1, :width],
         )[:, 0]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.data.catalog import EARTH_RADIUS_KM
+from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
 
 Tensor = Any
 

@@ -85,7 +85,7 @@ class DLAN(Recommender):
 
     def create_layers(self) -> None:
         network = NETWORKS[self.settings.matching]
-        self.network = network(self.catalog, self.atlas, self.settings, dtype=self.dtype_policy, name="network")
+        self.network = network(self.catalog, self.tensors, self.settings, dtype=self.dtype_policy, name="network")
 
     @property
     def uses_query_time(self) -> bool:

@@ -3,10 +3,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.catalog import Catalog
 from dlan_tf.data.local_time import HOUR
-from dlan_tf.layers.atlas import Atlas
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.layers.attention_matching import AttentionMatching
+from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context, as_float, hours_between, per_entry, per_query
 from dlan_tf.layers.geometry import Tensor, kilometres
 from dlan_tf.models import losses
@@ -33,12 +33,12 @@ class Trajectory(NamedTuple):
 class PaperNetwork(Network):
     """DLAN as its paper has it. The attention is causal, so that one pass serves every prefix of a window."""
 
-    def __init__(self, catalog: Catalog, atlas: Atlas, settings: Any, **kwargs: Any) -> None:
+    def __init__(self, catalog: Catalog, tensors: CatalogTensors, settings: Any, **kwargs: Any) -> None:
         longest = longest_intervals(catalog)
-        super().__init__(atlas, settings, longest, categories=0, scale=0.3, **kwargs)
+        super().__init__(tensors, settings, longest, categories=0, scale=0.3, **kwargs)
         longest_km = longest[1] if settings.intervals else None
         self.matching = AttentionMatching(settings.d, longest_km, dtype=self.dtype_policy, name="matching")
-        self.scan_size = settings.history * atlas.places
+        self.scan_size = settings.history * tensors.places
 
     def call(self, context: Context, training: bool = False) -> Trajectory:
         embedded = self.dropout(self.embedding(context), training=training)
@@ -49,7 +49,7 @@ class PaperNetwork(Network):
         return Trajectory(attended, mixed)
 
     def _logits(self, context: Context, state: Trajectory, places: Tensor) -> Tensor:
-        distances = kilometres(context.position, self.atlas.locate(places))
+        distances = kilometres(context.position, self.tensors.locate(places))
         return self.matching(state.mixed, self.embedding.place(places), distances)
 
     def _mean_over_prefix(self, context: Context, votes: Tensor) -> Tensor:
@@ -58,9 +58,9 @@ class PaperNetwork(Network):
 
     def query_losses(self, context: Context, state: Trajectory, target: Tensors) -> Tensor:
         negatives = target["uniform"][:, : self.settings.balanced_negatives]
-        logits = self._logits(context, state, losses.candidates(target, negatives, self.atlas.places))
-        if self.atlas.places <= EXACT_PLACES:
-            summed = self._logits(context, state, self.atlas.all_places())
+        logits = self._logits(context, state, losses.candidates(target, negatives, self.tensors.places))
+        if self.tensors.places <= EXACT_PLACES:
+            summed = self._logits(context, state, self.tensors.all_places())
         else:
             summed = self._logits(context, state, target["negatives"]) - per_entry(target["log_count"])
         log_sum = ops.logsumexp(summed, axis=2, keepdims=True)
@@ -69,7 +69,7 @@ class PaperNetwork(Network):
         return losses.balanced(self._mean_over_prefix(context, votes), target, negatives) * has_history
 
     def propose(self, context: Context, state: Trajectory) -> Proposal:
-        logits = self._logits(context, state, self.atlas.all_places())
+        logits = self._logits(context, state, self.tensors.all_places())
         votes = self._mean_over_prefix(context, ops.softmax(logits))[:, 0]
-        popularity = self.atlas.check_ins / ops.sum(self.atlas.check_ins)
+        popularity = self.tensors.check_ins / ops.sum(self.tensors.check_ins)
         return Proposal(ops.where(context.real[:, -1:], votes + TINY, popularity))

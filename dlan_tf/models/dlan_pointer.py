@@ -2,9 +2,9 @@ from typing import Any, NamedTuple
 
 from keras import ops
 
-from dlan_tf.data.catalog import Catalog
-from dlan_tf.layers.atlas import Atlas
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.layers.base import MASKED
+from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context, as_float, per_entry, per_query
 from dlan_tf.layers.discovery_matching import SCAN_HAUNTS, DiscoveryMatching, Seeker
 from dlan_tf.layers.geometry import Tensor
@@ -32,9 +32,9 @@ class PointerNetwork(Network):
     logs in which many visits cannot be foreseen.
     """
 
-    def __init__(self, catalog: Catalog, atlas: Atlas, settings: Any, **kwargs: Any) -> None:
+    def __init__(self, catalog: Catalog, tensors: CatalogTensors, settings: Any, **kwargs: Any) -> None:
         # The intervals are logarithms here, so their bounds need not follow the data.
-        super().__init__(atlas, settings, (1.0, 1.0), categories=atlas.categories, scale=0.05, **kwargs)
+        super().__init__(tensors, settings, (1.0, 1.0), categories=tensors.categories, scale=0.05, **kwargs)
         d, dtype = settings.d, self.dtype_policy
         self.situation = self.dense(d, "situation")
         self.widen, self.narrow = self.dense(2 * d, "widen", activation="relu"), self.dense(d, "narrow")
@@ -42,7 +42,7 @@ class PointerNetwork(Network):
         self.revisit = PairNetwork(settings.hidden, dtype=dtype, name="revisit")
         self.traits = self.dense(3, "traits")
         self.leave = self.dense(2, "leave")
-        self.discovery = DiscoveryMatching(catalog, atlas, d, -(-settings.hidden // 2), dtype=dtype, name="discovery")
+        self.discovery = DiscoveryMatching(catalog, tensors, d, -(-settings.hidden // 2), dtype=dtype, name="discovery")
         self.scan_size = (SCAN_HAUNTS + 1) * self.discovery.width
 
     def _place_features(self, context: Context) -> list[Tensor]:
@@ -50,8 +50,8 @@ class PointerNetwork(Network):
         known = per_entry(as_float(context.known))
         traits = as_float(self.traits(4.0 * self.embedding.kind(context.category)))
         return [
-            known * per_entry(0.5 * ops.log(ops.take(self.atlas.visitors, context.anchor, axis=0))),
-            known * self.atlas.timeliness(context, context.anchor),
+            known * per_entry(0.5 * ops.log(ops.take(self.tensors.visitors, context.anchor, axis=0))),
+            known * self.tensors.timeliness(context, context.anchor),
             *map(per_entry, ops.unstack(traits, axis=2)),
         ]
 
@@ -81,19 +81,19 @@ class PointerNetwork(Network):
         return Choice(check_ins, attention, logits, Seeker(query, evidence.places, haunts))
 
     def query_losses(self, context: Context, state: Choice, target: Tensors) -> Tensor:
-        atlas, visible = self.atlas, context.visible()
-        places = losses.candidates(target, target["negatives"], atlas.places)
+        tensors, visible = self.tensors, context.visible()
+        places = losses.candidates(target, target["negatives"], tensors.places)
         repeats = ops.logical_and(visible, ops.equal(per_query(target["place"]), per_entry(context.key)))
         is_first = ops.logical_not(ops.any(repeats, axis=2))
         # To the model in use, the place would be known and public only through its other visitors.
-        others = ops.take(atlas.visitors, places[:, : context.queries], axis=0) - 1.0
-        is_new = ops.logical_and(is_first, others >= max(atlas.min_visitors, 1))
+        others = ops.take(tensors.visitors, places[:, : context.queries], axis=0) - 1.0
+        is_new = ops.logical_and(is_first, others >= max(tensors.min_visitors, 1))
         right = ops.concatenate([repeats, ops.stack([is_new, ops.logical_xor(is_first, is_new)], axis=2)], axis=2)
         loss = ops.logsumexp(state.logits, axis=2) - ops.logsumexp(ops.where(right, state.logits, MASKED), axis=2)
 
         seen = as_float(ops.equal(per_query(context.key), per_entry(target["negatives"])))
         allowed = ops.logical_and(
-            ops.matmul(as_float(visible), seen) < 0.5, per_entry(target["negatives"] < atlas.public)
+            ops.matmul(as_float(visible), seen) < 0.5, per_entry(target["negatives"] < tensors.public)
         )
         own = ops.convert_to_tensor(losses.own_column(context.queries, places.shape[1]))
         coarse, fine = (

@@ -5,8 +5,8 @@ import keras
 from keras import ops
 
 WARM_UP_STEPS = 10
-# What a restrained `Table` multiplies the learning rate and the weight decay by.
-RESTRAINED_RATE, RESTRAINED_DECAY = 0.3, 10.0
+# What a regularized `Embedding` multiplies the learning rate and the weight decay by.
+REGULARIZED_RATE, REGULARIZED_DECAY = 0.3, 10.0
 
 
 @keras.saving.register_keras_serializable("dlan_tf")
@@ -41,8 +41,8 @@ class LazyAdamW(keras.optimizers.Adam):
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
         state = variable, self._momentums[index], self._velocities[index]
-        if getattr(self._trainable_variables[index], "restrained", False):
-            learning_rate = learning_rate[0] * RESTRAINED_RATE, learning_rate[1] * RESTRAINED_DECAY
+        if getattr(self._trainable_variables[index], "regularized", False):
+            learning_rate = learning_rate[0] * REGULARIZED_RATE, learning_rate[1] * REGULARIZED_DECAY
         if not hasattr(gradient, "indices"):
             for old, new in zip(state, self._updated(gradient, *state, *learning_rate), strict=True):
                 self.assign(old, new)

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.catalog import Catalog
-from dlan_tf.data.windows import UNIFORM_DRAWS
+from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
 from dlan_tf.errors import InputError
-from dlan_tf.layers.atlas import Atlas
+from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context, as_float
 from dlan_tf.layers.geometry import Tensor
 from dlan_tf.models import losses, ranking
@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 
 
 class Recommender(Trainable):
-    """Scores the next place for windows of check-ins (see `dlan_tf.data.windows`).
+    """Scores the next place for windows of check-ins (see `dlan_tf.data.preparing.windows`).
 
     A model writes `create_layers`, `encode` and `match`. It then learns by a sampled softmax and ranks by a full one,
     unless it also overrides `query_losses` or `propose`.
@@ -41,7 +41,7 @@ class Recommender(Trainable):
         super().__init__(name=name or type(self).__name__.lower(), dtype=dtype, autocast=False)
         self.catalog = catalog
         self.settings: Any = self.Settings.of(settings)
-        self.atlas = Atlas(catalog, name="atlas")
+        self.tensors = CatalogTensors(catalog, name="tensors")
         self.create_layers()
         self.built = True
         window, target = _blank_batch(min(self.settings.history, 4))
@@ -59,7 +59,7 @@ class Recommender(Trainable):
     @property
     def scan_size(self) -> int:
         """How many numbers the largest array of one held-out query has."""
-        return self.atlas.places
+        return self.tensors.places
 
     @property
     def query_batch(self) -> int:
@@ -72,7 +72,7 @@ class Recommender(Trainable):
         return self.catalog.trained_until
 
     def create_layers(self) -> None:
-        """Makes the layers, from `self.settings`, `self.catalog` and `self.atlas`."""
+        """Makes the layers, from `self.settings`, `self.catalog` and `self.tensors`."""
 
     def encode(self, context: Context, training: bool = False) -> Any:
         """Whatever `match` needs to know of each query: a tensor, or a tuple of them."""
@@ -83,14 +83,14 @@ class Recommender(Trainable):
 
     def query_losses(self, context: Context, state: Any, target: Tensors) -> Tensor:
         """`(B, Q)`."""
-        places = losses.candidates(target, target["negatives"], self.atlas.places)
+        places = losses.candidates(target, target["negatives"], self.tensors.places)
         return losses.sampled_softmax(self.match(context, state, places), target)
 
     def propose(self, context: Context, state: Any) -> Proposal:
         return Proposal(ops.softmax(self.match(context, state, self.all_places())[:, 0]) + ranking.TINY)
 
     def all_places(self) -> Tensor:
-        return self.atlas.all_places()
+        return self.tensors.all_places()
 
     def context(self, window: Tensors, training: bool = False) -> Context:
         """Cuts a window to the model's history. In training, also hides what serving will not always have."""
@@ -99,11 +99,11 @@ class Recommender(Trainable):
         if length < window["place"].shape[1]:
             cut |= {name: window[name][:, -length:] for name in ("place", "time", "place_draw") if name in window}
         if training:
-            visitors = ops.take(self.atlas.visitors, ops.clip(cut["place"], 0, self.atlas.places - 1), axis=0)
+            visitors = ops.take(self.tensors.visitors, ops.clip(cut["place"], 0, self.tensors.places - 1), axis=0)
             cut["hidden"] = cut["place_draw"] * visitors < self.settings.hide_places
-            cut["user"] = ops.where(window["user_draw"] < self.settings.hide_users, self.atlas.users, cut["user"])
+            cut["user"] = ops.where(window["user_draw"] < self.settings.hide_users, self.tensors.users, cut["user"])
             cut["timed"] = ops.logical_and(cut["timed"], window["time_draw"] >= self.settings.hide_time)
-        return self.atlas(cut)
+        return self.tensors(cut)
 
     def call(self, window: Tensors, training: bool = False) -> Any:
         """The scores of each window's last query, laid out as `dlan_tf.models.ranking` says.
@@ -113,7 +113,7 @@ class Recommender(Trainable):
         if training:
             context = self.context(window, training=True)
             return context, self.encode(context, training=True)
-        return ranking.merge(window["place"], self.proposal(window), self.atlas.public)
+        return ranking.merge(window["place"], self.proposal(window), self.tensors.public)
 
     def proposal(self, window: Tensors) -> Proposal:
         context = self.context(window | {name: window[name][:, -1:] for name in ("query_time", "timed")})

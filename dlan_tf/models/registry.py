@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from dlan_tf.data.catalog import Catalog
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.errors import check_choice
 from dlan_tf.models.baselines.baseline import Baseline
-from dlan_tf.models.baselines.counter import Counter
+from dlan_tf.models.baselines.counting import CountingBaseline
 from dlan_tf.models.baselines.fpmc_lr import FPMCLR
 from dlan_tf.models.baselines.frequency import Frequency
 from dlan_tf.models.baselines.markov import Markov
@@ -43,7 +43,7 @@ MODELS: dict[str, tuple[type[Recommender], dict[str, Any]]] = {
     "nearby": (Nearby, {}),
 }
 BASELINES = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, Baseline))
-COUNTERS = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, Counter))
+COUNTING_BASELINES = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, CountingBaseline))
 
 
 def settings_of(name: str, /, **settings: Any) -> Settings:

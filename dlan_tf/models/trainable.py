@@ -128,7 +128,7 @@ class Trainable(Replicated):
 
     def learn(self, batch: tuple[Tensors, Tensors]) -> Tensor:
         """One replica's part in a step. Returns the loss of the whole batch."""
-        from dlan_tf.models.pooling import summed
+        from dlan_tf.models.all_reduce import summed
 
         weights = self.trainable_weights
         loss, gradients, tallies = self._compiled(self._gradients, self._xla)(*batch)

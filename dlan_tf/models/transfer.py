@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from dlan_tf.data.catalog import Catalog
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.errors import InputError
 from dlan_tf.models.recommender import Recommender
 

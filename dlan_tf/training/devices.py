@@ -11,8 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dlan_tf.data.feeds import share_of
-from dlan_tf.data.windows import Batch
+from dlan_tf.data.preparing.feeds import share_of
+from dlan_tf.data.preparing.windows import Batch
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.training.cluster import PRECISIONS, Cluster, read_cluster

@@ -12,7 +12,7 @@ from typing import NoReturn
 import keras
 import numpy as np
 
-from dlan_tf.data.windows import Queries, TrainingWindows
+from dlan_tf.data.preparing.windows import Queries, TrainingWindows
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes
 from dlan_tf.models.recommender import Recommender
@@ -98,13 +98,13 @@ class _Fit:
         self.patience = model.settings.patience if validation else 0
         self.own = [variable for variable in model.variables if getattr(variable, "follows", None) != "catalog"]
         self.state = self._restored()
-        self.board = job.board(name, self.state.step)
+        self.writer = job.writer(name, self.state.step)
         self.interrupts = Interrupts(held=self.checkpoint is not None)
         self.learn = model.on_replicas(model.learn)
 
     def run(self, epochs: int) -> Curve:
         state = self.state
-        with contextlib.closing(self.board), self.interrupts, ThreadPoolExecutor(1) as builder:
+        with contextlib.closing(self.writer), self.interrupts, ThreadPoolExecutor(1) as builder:
             while not state.finished:
                 self._take_steps(builder)
                 figures = self._end_epoch()
@@ -131,7 +131,7 @@ class _Fit:
                     raise Diverged(f"at step {state.step}", self.model)
                 state.loss_sum += loss
                 bar.update()
-                self.board.write(state.step, {"step/loss": loss})
+                self.writer.write(state.step, {"step/loss": loss})
                 if received := self._interruption():
                     bar.close()
                     self._stop(received)
@@ -156,7 +156,7 @@ class _Fit:
         state.loss_sum = 0.0
         if self.patience and not self._epochs_since_best():
             state.best = _values(self.own)
-        self.board.write(state.step, {f"epoch/{name}": value for name, value in logs.items()})
+        self.writer.write(state.step, {f"epoch/{name}": value for name, value in logs.items()})
         return ", ".join(f"{name} {value:.3f}" for name, value in logs.items())
 
     def _epochs_since_best(self) -> int:

@@ -5,9 +5,9 @@ from pathlib import Path
 import keras
 
 from dlan_tf.models.recommender import Recommender
-from dlan_tf.training.board import Board
 from dlan_tf.training.checkpoint import SUFFIX, Checkpoint
 from dlan_tf.training.devices import Devices
+from dlan_tf.training.tensorboard_writer import TensorBoardWriter
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,5 +35,5 @@ class Job:
             return None
         return Checkpoint(self.checkpoints / f"{name}{SUFFIX}", self.devices, self.checkpoint_every)
 
-    def board(self, name: str, step: int) -> Board:
-        return Board(self.tensorboard / name if self.tensorboard and self.devices.is_chief else None, step)
+    def writer(self, name: str, step: int) -> TensorBoardWriter:
+        return TensorBoardWriter(self.tensorboard / name if self.tensorboard and self.devices.is_chief else None, step)

@@ -27,13 +27,13 @@ def test_no_outcome_depends_on_the_batch_size(model, small_data):
 
 def test_a_query_is_evaluated_as_it_is_served(model, small_data, small_city):
     queries = small_data.held_out["test"].sample(12)
-    trails = queries.encoded.trails
+    log = queries.encoded.log
     for with_time in (True, False):
         for row, outcome in zip(queries.rows, outcomes(model, queries.batches(), with_time).itertuples(), strict=True):
-            history = small_city.iloc[trails.row[row - trails.step[row] : row]]
-            at, user = int(trails.time[row]) if with_time else None, trails.user_ids[trails.user[row]]
+            history = small_city.iloc[log.row[row - log.step[row] : row]]
+            at, user = int(log.time[row]) if with_time else None, log.user_ids[log.user[row]]
             served = dlan_tf.recommend(model, history, k=1000, at=at, users=[user]).set_index("poi_id")["score"]
-            assert served.get(trails.place_ids[trails.place[row]], 0) == pytest.approx(outcome.score, abs=1e-6)
+            assert served.get(log.place_ids[log.place[row]], 0) == pytest.approx(outcome.score, abs=1e-6)
 
 
 def test_a_log_is_scored_on_the_rows_after_training(model, small_data, small_city):

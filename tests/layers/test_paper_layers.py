@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from dlan_tf.data.catalog import on_globe
-from dlan_tf.layers.atlas import Atlas
+from dlan_tf.data.preparing.catalog import on_globe
 from dlan_tf.layers.attention_matching import AttentionMatching
+from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.check_in_embedding import CheckInEmbedding
 from dlan_tf.layers.geometry import kilometres
 from dlan_tf.layers.interval_attention import IntervalAttention
@@ -39,9 +39,9 @@ def test_distances_are_haversine_distances_anywhere_on_earth():
 
 def test_a_check_in_is_user_plus_place_plus_local_hour_of_the_week(small_data):
     window, _ = next(small_data.held_out["test"].batches(2))
-    atlas = Atlas(small_data.catalog)
-    context = atlas(window)
-    layer = CheckInEmbedding(atlas.users, atlas.places, D)
+    tensors = CatalogTensors(small_data.catalog)
+    context = tensors(window)
+    layer = CheckInEmbedding(tensors.users, tensors.places, D)
     users, places, hours = (table.vectors.numpy() for table in (layer.user, layer.place, layer.hour_of_week))
     expected = users[window["user"][0]] + places[window["place"][0, -1]] + hours[int(context.hour[0, -1])]
     np.testing.assert_allclose(layer(context)[0, -1], expected, atol=1e-6)

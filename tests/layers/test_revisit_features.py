@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dlan_tf.layers.atlas import Atlas
+from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.revisit_features import weigh_history
 from tests.logs import catalog_of, log_of
 
@@ -9,10 +9,10 @@ from tests.logs import catalog_of, log_of
 @pytest.fixture(scope="module")
 def evidence():
     """The trail x y x z x, a day apart, and a query a day later."""
-    atlas = Atlas(catalog_of(log_of([("a", place, 0) for place in "xyz"])))
+    tensors = CatalogTensors(catalog_of(log_of([("a", place, 0) for place in "xyz"])))
     days = 86_400 * np.arange(7, dtype=np.int32)[None]
     window = {"user": np.zeros(1, np.int32), "place": np.array([[-1, 0, 1, 0, 2, 0]], np.int32), "time": days[:, :-1]}
-    return weigh_history(atlas(window | {"query_time": days[:, -1:], "timed": np.ones((1, 1), bool)}))
+    return weigh_history(tensors(window | {"query_time": days[:, -1:], "timed": np.ones((1, 1), bool)}))
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import dlan_tf
-from dlan_tf.data.feeds import as_dataset
+from dlan_tf.data.preparing.feeds import as_dataset
+from dlan_tf.data.preparing.windows import Encoded, Queries, TrainingWindows
 from dlan_tf.data.synthetic import synthetic_city
-from dlan_tf.data.windows import Encoded, Queries, TrainingWindows
 from dlan_tf.export.loaded import LoadedVersion
 from dlan_tf.models import ranking
-from dlan_tf.models.registry import BASELINES, COUNTERS, MODELS, create_model
+from dlan_tf.models.registry import BASELINES, COUNTING_BASELINES, MODELS, create_model
 
 HISTORY, QUERIES = 24, 8
 
@@ -42,7 +42,7 @@ def model(request, data, windows):
 @pytest.fixture(scope="module")
 def asked(data):
     """Queries with no history, with one check-in, with an unknown last place, and with more than a window holds."""
-    step, place = data.encoded.trails.step, data.encoded.place
+    step, place = data.encoded.log.step, data.encoded.place
     after_unknown = np.flatnonzero((np.roll(place, 1) >= len(data.catalog)) & (step > 0))[0]
     rows = [np.argmax(step == 0), np.argmax(step == 1), after_unknown, step.argmax(), *data.held_out["test"].rows[:4]]
     assert step.max() > HISTORY
@@ -83,7 +83,7 @@ def test_a_query_is_blind_to_its_answer_and_to_all_that_follows(model, data, ask
 
 
 def test_a_training_query_is_blind_to_the_rest_of_its_window(model, data, windows):
-    if model.name in COUNTERS:
+    if model.name in COUNTING_BASELINES:
         pytest.skip("a counter has no training")
     window, target = windows.batch(0)
     kept = 3
@@ -135,15 +135,15 @@ def test_a_saved_model_scores_alike(model, asked, tmp_path):
 
 def test_the_export_answers_as_the_model_is_evaluated(model, asked, tmp_path):
     encoded: Encoded = asked.encoded
-    trails, rows, window = encoded.trails, asked.rows, window_of(asked)
-    lengths = trails.step[rows]
+    log, rows, window = encoded.log, asked.rows, window_of(asked)
+    lengths = log.step[rows]
     history = np.minimum((rows - lengths)[:, None] + np.arange(lengths.max()), rows[:, None])
     inputs = {
-        "user_id": trails.user_ids.to_numpy(object)[trails.user[rows]],
-        "history_poi_ids": trails.place_ids.to_numpy(object)[trails.place[history]],
-        "history_timestamps": trails.time[history].astype(np.int64),
+        "user_id": log.user_ids.to_numpy(object)[log.user[rows]],
+        "history_poi_ids": log.place_ids.to_numpy(object)[log.place[history]],
+        "history_timestamps": log.time[history].astype(np.int64),
         "history_length": lengths.astype(np.int32),
-        "query_time": trails.time[rows].astype(np.int64),
+        "query_time": log.time[rows].astype(np.int64),
         "k": np.full(len(rows), 5, np.int32),
     }
     with LoadedVersion(dlan_tf.export_saved_model(model, tmp_path)) as version:

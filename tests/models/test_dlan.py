@@ -5,7 +5,7 @@ import tensorflow as tf
 from scipy.special import softmax
 
 import dlan_tf
-from dlan_tf.data.windows import TrainingWindows
+from dlan_tf.data.preparing.windows import TrainingWindows
 from dlan_tf.layers.geometry import kilometres
 from dlan_tf.models import losses
 from dlan_tf.models.registry import settings_of
@@ -67,7 +67,7 @@ def test_the_papers_loss_equals_equations_19_and_20(small_data, batch):
     model, (window, target) = dlan_tf.create_model("dlan-paper", small_data.catalog), batch
     context = model.context(window)
     network, places = model.network, model.all_places()
-    km = kilometres(context.position, model.atlas.locate(places))
+    km = kilometres(context.position, model.tensors.locate(places))
     logits = network.matching(model.encode(context).mixed, network.embedding.place(places), km).numpy()
     row, query = np.argwhere((target["place"] >= 0) & (window["place"][:, -8:] >= 0))[3]
     prefix = [j for j in range(40 - 8 + query + 1) if window["place"][row, j] >= 0]

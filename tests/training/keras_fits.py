@@ -9,8 +9,8 @@ import keras
 import tensorflow as tf
 
 import dlan_tf
-from dlan_tf.data.windows import TrainingWindows
-from dlan_tf.models.pooling import summed
+from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.models.all_reduce import summed
 from tests.training import tiny
 
 # Adam cannot tell a sum from a mean, and each replica's clipped share does not add up to the clipped whole.

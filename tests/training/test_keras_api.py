@@ -13,7 +13,7 @@ import sys
 sys.modules["tensorflow"] = None
 
 import dlan_tf
-from dlan_tf.data.feeds import training_windows
+from dlan_tf.data.preparing.feeds import training_windows
 from tests.training import tiny
 
 data = dlan_tf.prepare(tiny.city())

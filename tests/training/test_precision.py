@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import dlan_tf
-from dlan_tf.data.feeds import training_windows
+from dlan_tf.data.preparing.feeds import training_windows
 from dlan_tf.errors import InputError
 from dlan_tf.training.devices import best_precision
 from dlan_tf.training.fit import fit, scorer

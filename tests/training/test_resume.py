@@ -12,10 +12,10 @@ import tensorflow as tf
 
 import dlan_tf
 from dlan_tf.errors import InputError
-from dlan_tf.runs import unfinished
-from dlan_tf.training.board import Board
+from dlan_tf.runs.training import unfinished
 from dlan_tf.training.checkpoint import Checkpoint, State
 from dlan_tf.training.devices import Devices
+from dlan_tf.training.tensorboard_writer import TensorBoardWriter
 from tests.training import tiny
 
 # Dropout is on, and the rate is so high that validation soon gets worse.
@@ -34,10 +34,10 @@ def train(check_ins, out, **changes):
 @contextlib.contextmanager
 def watching_steps(stop_after=None, signal_number=None):
     """Lists the steps taken. After `stop_after` of them, dies before it can save, or receives a signal."""
-    steps, write = [], Board.write
+    steps, write = [], TensorBoardWriter.write
 
-    def watch(board, step, scalars):
-        write(board, step, scalars)
+    def watch(writer, step, scalars):
+        write(writer, step, scalars)
         if "step/loss" in scalars:
             steps.append(step)
             if len(steps) == stop_after:
@@ -45,7 +45,7 @@ def watching_steps(stop_after=None, signal_number=None):
                     raise Killed
                 signal.raise_signal(signal_number)
 
-    with mock.patch.object(Board, "write", watch):
+    with mock.patch.object(TensorBoardWriter, "write", watch):
         yield steps
 
 

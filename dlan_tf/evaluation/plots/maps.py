@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-from dlan_tf.data.catalog import Catalog
 from dlan_tf.data.columns import LATITUDE, LONGITUDE
-from dlan_tf.data.protocols import MIN_VISITORS
+from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.protocols import MIN_VISITORS
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.plots.areas import Area, find_areas
 from dlan_tf.evaluation.plots.style import BLUE, FAINT, GREY, INK, LAND, SMALL, WIDTH, legend_below, new_figure

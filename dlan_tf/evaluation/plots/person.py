@@ -11,10 +11,10 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from dlan_tf.data.catalog import Catalog
 from dlan_tf.data.columns import CATEGORY, COORDINATES, NAME, PLACE, TIME, USER
-from dlan_tf.data.history import read_history
-from dlan_tf.data.windows import WINDOW
+from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.windows import WINDOW
+from dlan_tf.data.reading.history import read_history
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.plots import style
 from dlan_tf.evaluation.plots.areas import Area, find_areas

@@ -6,8 +6,8 @@ from typing import Any
 from keras import ops
 
 from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.embedding import Embedding
 from dlan_tf.layers.geometry import Tensor
-from dlan_tf.layers.table import Table
 from dlan_tf.models import losses
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.recommender import Recommender
@@ -40,15 +40,19 @@ class SequenceSettings(BaselineSettings):
 class Baseline(Recommender):
     Settings = BaselineSettings
 
-    def table(self, of: str, name: str, width: int = 0, scale: float = 0.05) -> Table:
+    def table(self, of: str, name: str, width: int = 0, scale: float = 0.05) -> Embedding:
         """Vectors, `d` wide by default, for each place, user or category."""
-        size = {"place": self.atlas.places, "user": self.atlas.users, "category": self.atlas.categories}[of]
-        return Table(size, width or self.settings.d, of, scale, dtype=self.dtype_policy, name=name)
+        size = {
+            "place": self.tensors.places,
+            "user": self.tensors.users,
+            "category": self.tensors.categories,
+        }[of]
+        return Embedding(size, width or self.settings.d, of, scale, dtype=self.dtype_policy, name=name)
 
     def pairwise_losses(self, context: Context, state: Any, target: Tensors, negatives: int = 64) -> Tensor:
         """Bayesian personalised ranking against places drawn with equal chances."""
         drawn = target["uniform"][:, :negatives]
-        logits = self.match(context, state, losses.candidates(target, drawn, self.atlas.places))
+        logits = self.match(context, state, losses.candidates(target, drawn, self.tensors.places))
         return losses.pairwise(logits, target, drawn)
 
 

@@ -47,12 +47,12 @@ class FPMCLR(Baseline):
         return taste + dot(self.source(context.last(context.place)), self.destination(places))
 
     def in_region(self, context: Context, places: Tensor) -> Tensor:
-        is_near = kilometres(context.here, self.atlas.locate(places)) <= self.settings.region_km
+        is_near = kilometres(context.here, self.tensors.locate(places)) <= self.settings.region_km
         return ops.logical_or(is_near, ops.logical_not(is_located(context)))
 
     def query_losses(self, context: Context, state: None, target: Tensors) -> Tensor:
         drawn = target["uniform"]
-        places = losses.candidates(target, drawn, self.atlas.places)
+        places = losses.candidates(target, drawn, self.tensors.places)
         reachable, allowed, _ = losses.split_candidates(as_float(self.in_region(context, places)), target, drawn)
         return reachable * losses.pairwise(self.match(context, state, places), target, drawn, allowed > 0)
 

@@ -2,10 +2,10 @@ from keras import ops
 
 from dlan_tf.layers.context import Context, as_float
 from dlan_tf.layers.geometry import Tensor
-from dlan_tf.models.baselines.counter import VisitCounter, once_each
+from dlan_tf.models.baselines.counting import VisitCounting, once_each
 
 
-class Markov(VisitCounter):
+class Markov(VisitCounting):
     """The user's own places by how often each came straight after the current one, then as `Frequency` has them."""
 
     def visit_weights(self, context: Context) -> Tensor:

@@ -5,8 +5,8 @@ from keras import ops
 
 from dlan_tf.layers.base import MASKED
 from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.embedding import Embedding
 from dlan_tf.layers.geometry import Tensor
-from dlan_tf.layers.table import Table
 from dlan_tf.models.baselines.baseline import Baseline, SequenceSettings, dot
 
 # At first each LSTM has this weight for every user, and the long term has the rest.
@@ -41,8 +41,8 @@ class PLSPL(Baseline):
         half, eighth = -(-d // 2), -(-d // 8)
         self.place, self.category = self.table("place", "place", d, 0.3), self.table("category", "category", half, 0.3)
         self.user, self.shares = self.table("user", "user", half, 0.3), self.table("user", "shares", 2, scale=0.0)
-        self.hour = Table(24, eighth, dtype=dtype, name="hour")
-        self.weekday = Table(7, eighth, dtype=dtype, name="weekday")
+        self.hour = Embedding(24, eighth, dtype=dtype, name="hour")
+        self.weekday = Embedding(7, eighth, dtype=dtype, name="weekday")
         self.to_key = keras.layers.Dense(half, "relu", dtype=dtype, name="to_key")
         # A server without a GPU cannot run cuDNN's op.
         self.by_place, self.by_category = (

@@ -50,7 +50,7 @@ class PRME(Baseline):
     def match(self, context: Context, state: None, places: Tensor) -> Tensor:
         taste = _squared_distances(ops.expand_dims(self.user(context.user), 1), self.liked(places))
         sequence = _squared_distances(self.sequential(context.last(context.place)), self.sequential(places))
-        weight = ops.sqrt(ops.sqrt(1.0 + kilometres(context.here, self.atlas.locate(places))))
+        weight = ops.sqrt(ops.sqrt(1.0 + kilometres(context.here, self.tensors.locate(places))))
         share = self.settings.taste_share
         follows = ops.logical_and(per_query(context.gap_hours) <= self.settings.sequence_hours, is_located(context))
         return -ops.where(follows, weight * (share * taste + (1 - share) * sequence), taste)

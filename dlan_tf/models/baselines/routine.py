@@ -5,7 +5,7 @@ from keras import ops
 
 from dlan_tf.layers.context import Context, hours_between
 from dlan_tf.layers.geometry import Tensor
-from dlan_tf.models.baselines.counter import VisitCounter
+from dlan_tf.models.baselines.counting import VisitCounting
 from dlan_tf.models.settings import Settings
 
 # A visit at the wrong hour, or long ago, still counts for something.
@@ -28,7 +28,7 @@ class RoutineSettings(Settings):
         self.require("half_weight_days", self.half_weight_days > 0, "above 0")
 
 
-class Routine(VisitCounter):
+class Routine(VisitCounting):
     """The user's own visits, weighted by how near their time of day is to the query's, and by their age.
 
         weight = (0.05 + exp(sharpness (cos(angle between the two on a 24-hour dial) - 1))) / (1 + age / half weight)

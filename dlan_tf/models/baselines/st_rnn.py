@@ -62,7 +62,7 @@ class STRNN(Baseline):
 
     @property
     def scan_size(self) -> int:
-        return self.atlas.places * max(self.settings.d, REACH * len(KM_KNOTS))
+        return self.tensors.places * max(self.settings.d, REACH * len(KM_KNOTS))
 
     def create_layers(self) -> None:
         d, dtype = self.settings.d, self.dtype_policy
@@ -100,7 +100,7 @@ class STRNN(Baseline):
     def match(self, context: Context, state: tuple[Steps, Tensor], places: Tensor) -> Tensor:
         steps, earlier = state
         queries, count, terms = context.queries, places.shape[1], REACH * len(KM_KNOTS)
-        km = kilometres(ops.reshape(steps.position, [3, -1, queries * REACH]), self.atlas.locate(places))
+        km = kilometres(ops.reshape(steps.position, [3, -1, queries * REACH]), self.tensors.locate(places))
         km = ops.transpose(ops.reshape(km, [-1, queries, REACH, count]), [0, 1, 3, 2])
         shares = ops.reshape(self.by_distance.shares(km), [-1, queries, count, terms])
         drive = ops.matmul(shares, ops.reshape(steps.moved, [-1, queries, terms, self.settings.d]))

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.windows import UNIFORM_DRAWS
+from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
 from dlan_tf.layers.check_in_embedding import CheckInEmbedding
 from dlan_tf.layers.context import Context, as_float, hours_between, per_entry, per_query
 from dlan_tf.layers.geometry import Tensor, kilometres
@@ -53,11 +53,11 @@ class STAN(Baseline):
 
     @property
     def scan_size(self) -> int:
-        return self.settings.history * self.atlas.places
+        return self.settings.history * self.tensors.places
 
     def create_layers(self) -> None:
         d, dtype, longest = self.settings.d, self.dtype_policy, longest_intervals(self.catalog)
-        self.embedding = CheckInEmbedding(self.atlas.users, self.atlas.places, d, dtype=dtype, name="embedding")
+        self.embedding = CheckInEmbedding(self.tensors.users, self.tensors.places, d, dtype=dtype, name="embedding")
         self.dropout = keras.layers.Dropout(self.settings.dropout, dtype=dtype, name="dropout")
         self.attention = IntervalAttention(d, 1, longest, dtype=dtype, name="attention")
         # These multiply the logits. As sums of d numbers they would move d times as fast, and keep changing sign.
@@ -76,7 +76,7 @@ class STAN(Baseline):
         weights = ops.take(self.by_lag, lag, axis=0) * as_float(context.visible()) / self.settings.history**0.5
         hours = hours_between(per_query(context.query_time), per_entry(context.time))
         affinity = dot(state, self.embedding.place(places))
-        distance = self.distance_term(kilometres(context.position, self.atlas.locate(places)))[:, 0]
+        distance = self.distance_term(kilometres(context.position, self.tensors.locate(places)))[:, 0]
         time = 1.0 + self.time_term(hours)[:, 0]
         return ops.matmul(weights * time, affinity) + ops.matmul(weights, affinity * distance)
 
@@ -84,5 +84,5 @@ class STAN(Baseline):
         """The cross-entropy among the target and a few places. Each query takes its own from the window's draws."""
         drawn, count = target["uniform"], self.settings.balanced_negatives
         own = (np.arange(UNIFORM_DRAWS) - count * np.arange(context.queries)[:, None]) % UNIFORM_DRAWS < count
-        logits = self.match(context, state, losses.candidates(target, drawn, self.atlas.places))
+        logits = self.match(context, state, losses.candidates(target, drawn, self.tensors.places))
         return losses.sampled_softmax(logits, target | {"negatives": drawn, "log_count": as_float(drawn * 0)}, own)

@@ -3,9 +3,9 @@
 import keras
 import numpy as np
 
-from dlan_tf.data.catalog import EARTH_RADIUS_KM
-from dlan_tf.data.trails import Trails
-from dlan_tf.data.windows import Encoded, Queries
+from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
+from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
+from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.models import ranking
 from dlan_tf.models.registry import create_model
 from tests.logs import catalog_of, log_of
@@ -31,7 +31,7 @@ def fill(table, rows):
 def query(model, visits, hour, timed=True):
     """The window of a query at an hour, after (place, hour) visits, and what names its places."""
     log = log_of([("ann", place, at) for place, at in [*visits, ("a", hour)]], POSITIONS)
-    encoded = Encoded.of(Trails.of(log), model.catalog)
+    encoded = Encoded.of(SortedCheckIns.of(log), model.catalog)
     window, _ = next(Queries(encoded, np.array([len(visits)])).batches(1))
     return keras.tree.map_structure(keras.ops.convert_to_tensor, window | {"timed": np.array([[timed]])}), encoded
 

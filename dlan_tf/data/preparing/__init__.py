@@ -1,0 +1,1 @@
+"""From clean check-ins to a split, a catalog and the windows that a model reads."""

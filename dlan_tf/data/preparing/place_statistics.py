@@ -1,0 +1,51 @@
+"""What all users together say about a place.
+
+Each statistic counts a user once. One person's habit therefore cannot pass for the crowd's, and training can take
+the asking user's share out again by subtracting one.
+"""
+
+import numpy as np
+
+from dlan_tf.data.preparing.ordering import stable_order, starts_of_runs
+
+MAX_LINKS = 48
+# Periods, in hours, of the waves that describe when a place is visited.
+RHYTHM_HOURS = (24, 12, 168)
+
+
+def rhythms(place: np.ndarray, hour_of_week: np.ndarray, places: int) -> np.ndarray:
+    """Returns `(places, 6)`: the sums of the cosines, then of the sines, of the given visits' hours."""
+    angles = [(2 * np.pi / period * hour_of_week).astype(np.float32) for period in RHYTHM_HOURS]
+    sums = [np.bincount(place, wave(angle), places) for wave in (np.cos, np.sin) for angle in angles]
+    return np.stack(sums, axis=1).astype(np.float32)
+
+
+def links(user: np.ndarray, place: np.ndarray, places: int, public: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each place, the public places that were visited within two steps of it, and by how many users.
+
+    Returns the strongest `MAX_LINKS` of each in compressed rows: `start`, `linked` and `users`.
+    """
+    pairs, owners = [], []
+    for lag in (1, 2):
+        low, high = np.minimum(place[lag:], place[:-lag]), np.maximum(place[lag:], place[:-lag])
+        keep = (user[lag:] == user[:-lag]) & (low != high) & (low < public)
+        pairs.append(low[keep].astype(np.int64) * places + high[keep])
+        owners.append(user[lag:][keep])
+    pair, owner = np.concatenate(pairs), np.concatenate(owners)
+    owner_count = int(user.max()) + 1
+    if places**2 * owner_count < 2**63:
+        visits = np.sort(pair * owner_count + owner)
+        pair = visits[starts_of_runs(visits)] // owner_count
+    else:
+        pair = np.unique(np.stack([pair, owner]), axis=1)[0]
+    firsts = starts_of_runs(pair)
+    users = np.diff(firsts, append=len(pair))
+    low, high = np.divmod(pair[firsts], places)
+    both = high < public
+    source, linked, users = np.append(high, low[both]), np.append(low, high[both]), np.append(users, users[both])
+    most = users.max(initial=0)
+    order = stable_order(source * (most + 1) + most - users)
+    counts = np.bincount(source, minlength=places)
+    strongest = order[np.arange(len(order)) - (counts.cumsum() - counts)[source[order]] < MAX_LINKS]
+    start = np.append(0, np.minimum(counts, MAX_LINKS).cumsum())
+    return start.astype(np.int32), linked[strongest].astype(np.int32), users[strongest].astype(np.int32)

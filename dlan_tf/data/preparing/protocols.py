@@ -1,0 +1,118 @@
+"""The three ways to cut a log into training rows and held-out queries."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from dlan_tf.data.local_time import HOUR, iso
+from dlan_tf.data.preparing.filters import frequent_rows
+from dlan_tf.data.preparing.ordering import repeats
+from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
+from dlan_tf.errors import InputError, check_choice
+
+PAPER_TRAIL_LENGTH = 100
+TRAJECTORY_GAP = 24 * HOUR
+TRAJECTORY_LENGTH = 3
+# Logs hold people's homes, so a place with fewer visitors is recommended only to those who have been there.
+MIN_VISITORS = 3
+MIN_TRAINING_ROWS = 20
+
+Cuts = tuple[int, int] | None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Split:
+    """The rows that a protocol keeps, a mask over them for each part, and the count of the others by reason."""
+
+    log: SortedCheckIns
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    dropped: dict[str, int]
+    min_visitors: int = 0
+
+
+def _keep(log: SortedCheckIns, keep: np.ndarray, reason: str, dropped: dict[str, int]) -> SortedCheckIns:
+    if not keep.any():
+        raise InputError(f'no check-in is left once these are dropped: {reason}. Use the protocol "time".')
+    if keep.all():
+        return log
+    dropped[reason] = int((~keep).sum())
+    return log.where(keep)
+
+
+def _frequent(log: SortedCheckIns, dropped: dict[str, int]) -> SortedCheckIns:
+    return _keep(log, frequent_rows(log.user, log.place), "the place or the user has under 10 check-ins", dropped)
+
+
+def _distinct(log: SortedCheckIns, dropped: dict[str, int]) -> SortedCheckIns:
+    return _keep(log, ~repeats(log.user, log.place, log.time), "exact duplicate", dropped)
+
+
+def _by_time(log: SortedCheckIns, cuts: Cuts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if cuts is None:
+        ranks = [int(len(log) * 0.8), int(len(log) * 0.9)]
+        cuts = tuple(np.partition(log.time, ranks)[ranks])
+    train, test = log.time < cuts[0], log.time >= cuts[1]
+    return train, ~train & ~test, test
+
+
+def distinct(log: SortedCheckIns) -> tuple[SortedCheckIns, dict[str, int]]:
+    """The rows that the protocol `time` keeps, and the count of the others."""
+    dropped: dict[str, int] = {}
+    return _distinct(log, dropped), dropped
+
+
+def _time(log: SortedCheckIns, cuts: Cuts) -> Split:
+    log, dropped = distinct(log)
+    return Split(log, *_by_time(log, cuts), dropped, MIN_VISITORS)
+
+
+def _paper(log: SortedCheckIns, cuts: Cuts) -> Split:
+    if cuts is not None:
+        raise InputError('the protocol "paper" holds out the end of each trail, not a period. Leave out --split-at.')
+    dropped: dict[str, int] = {}
+    log = _frequent(log, dropped)
+    log = _keep(log, log.step < PAPER_TRAIL_LENGTH, f"past the user's first {PAPER_TRAIL_LENGTH}", dropped)
+    remaining = np.bincount(log.user)[log.user] - log.step
+    return Split(log, remaining > 2, remaining == 2, remaining == 1, dropped)
+
+
+def _trajectories(log: SortedCheckIns) -> np.ndarray:
+    return np.cumsum((log.step == 0) | (log.time - np.roll(log.time, 1) > TRAJECTORY_GAP))
+
+
+def _trajectory(log: SortedCheckIns, cuts: Cuts) -> Split:
+    dropped: dict[str, int] = {}
+    log = _distinct(_frequent(log, dropped), dropped)
+    trajectory = _trajectories(log)
+    long_enough = np.bincount(trajectory)[trajectory] >= TRAJECTORY_LENGTH
+    log = _keep(log, long_enough, f"in a trajectory of under {TRAJECTORY_LENGTH} check-ins", dropped)
+    train, validation, test = _by_time(log, cuts)
+    is_last = np.diff(_trajectories(log), append=-1) != 0
+    asked = is_last & np.isin(log.user, log.user[train]) & np.isin(log.place, log.place[train])
+    return Split(log, train, validation & asked, test & asked, dropped)
+
+
+PROTOCOLS: dict[str, Callable[[SortedCheckIns, Cuts], Split]] = {
+    "time": _time,
+    "paper": _paper,
+    "trajectory": _trajectory,
+}
+
+
+def split(log: SortedCheckIns, protocol: str, cuts: Cuts = None) -> Split:
+    check_choice("protocol", protocol, PROTOCOLS)
+    if cuts is not None and cuts[0] >= cuts[1]:
+        raise InputError(f"--split-at: {iso(cuts[0])} is not before {iso(cuts[1])}. Give the earlier time first.")
+    parts = PROTOCOLS[protocol](log, cuts)
+    train, validation, test = (int(part.sum()) for part in (parts.train, parts.validation, parts.test))
+    if train < MIN_TRAINING_ROWS or not validation or not test:
+        advice = "Move --split-at" if cuts else "Give a longer log"
+        raise InputError(
+            f'the log is too small to split: the protocol "{protocol}" leaves {train} training rows, {validation} '
+            f"validation and {test} test queries from {iso(log.time.min())} to {iso(log.time.max())}, and needs "
+            f"{MIN_TRAINING_ROWS}, 1 and 1. {advice}."
+        )
+    return parts

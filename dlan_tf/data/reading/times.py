@@ -1,0 +1,107 @@
+"""From times as a source has them to Unix seconds. A time with no zone is a wall clock somewhere."""
+
+import re
+import zoneinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dlan_tf.data.columns import TIME
+from dlan_tf.data.reading import time_formats, values
+from dlan_tf.data.reading.headers import DATE
+from dlan_tf.data.reading.raw import Rows
+from dlan_tf.data.reading.time_formats import UNIX_FORMAT, Times, UnclearTimes
+from dlan_tf.data.zones import zones_of
+from dlan_tf.errors import InputError
+from dlan_tf.limits import MAX_UNIX_SECONDS
+
+_OFFSET = r"([-+])([01]?\d)(?::?([0-5]\d))?"
+# Offsets change only on the quarter hour, so one look-up serves every row in it.
+_QUARTER_HOUR = 900
+
+
+def find_zone(name: str) -> tzinfo:
+    """An IANA name in any case, or a fixed offset such as +02:00 or UTC-5."""
+    if offset := re.fullmatch(rf"(?:UTC|GMT)?{_OFFSET}", name.upper()):
+        return timezone(int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    try:
+        return zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        for known in zoneinfo.available_timezones():
+            if known.lower() == name.lower().replace(" ", "_"):
+                return zoneinfo.ZoneInfo(known)
+    raise InputError(f'unknown time zone "{name}". Give an IANA name such as Europe/Paris, or UTC, or +02:00.')
+
+
+def check_format(time_format: str) -> None:
+    try:
+        if time_format != UNIX_FORMAT:
+            known = datetime(2024, 11, 23, tzinfo=UTC)
+            if datetime.strptime(known.strftime(time_format), time_format).date() != known.date():
+                raise ValueError("it lacks the year, the month or the day")
+    except (ValueError, re.error) as error:
+        raise InputError(f'--time-format "{time_format}": {error}. Write it like "%d/%m/%Y %H:%M".') from None
+
+
+def parse_time(text: str, zone: str | None = None) -> int:
+    """Unix seconds for one time, written as a file may have it. With no zone of its own it is in `zone`."""
+    advice = "Write it like 2024-05-17T18:30, with Z or an offset if need be, or in Unix seconds."
+    try:
+        seconds, is_utc = time_formats.from_text(pa.chunked_array([[str(text).strip()]]), None)
+    except UnclearTimes as error:
+        raise InputError(f'time "{text}": {error}. {advice}') from None
+    if not 0 <= seconds[0] < MAX_UNIX_SECONDS:
+        raise InputError(f'cannot read "{text}" as a time. {advice}')
+    return int((seconds if is_utc[0] else from_wall_clock(seconds, zone or "UTC"))[0])
+
+
+def read_times(rows: Rows, time_format: str | None) -> Times:
+    """NaN marks a time that is missing, unreadable, or outside the years 1970 to 2286."""
+    column = rows.column(TIME)
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        seconds, is_utc = time_formats.from_timestamps(column)
+    else:
+        text = pc.utf8_trim_whitespace(values.filled(column))
+        if DATE in rows.headers and values.matches(text[:1000], r"^\d\d?:\d\d").any():
+            dates = pc.replace_substring_regex(values.filled(rows.column(DATE)), r"[ T]00:00:00[.0]*$", "")
+            joined = pc.binary_join_element_wise(dates, text, pa.scalar(" ", text.type))
+            text = pc.if_else(pc.equal(text, ""), text, joined)
+            rows.headers[TIME] = f"{rows.headers[DATE]} + {rows.headers[TIME]}"
+        try:
+            seconds, is_utc = time_formats.from_text(text, time_format)
+        except UnclearTimes as error:
+            where = f"{rows.where(error.row)}: {text[error.row].as_py()[:60]!r}"
+            raise InputError(f'{rows.source}: {error} in "{rows.headers[TIME]}" ({where}). {error.advice}.') from None
+    seconds[(seconds < 0) | (seconds >= MAX_UNIX_SECONDS)] = np.nan
+    return seconds, is_utc
+
+
+def zone_in_header(rows: Rows) -> str | None:
+    """The zone that a header such as `utcTimestamp` or `Time (GMT+2)` states."""
+    headers = {part.headers[TIME] for part in rows.parts}
+    found = (re.search(rf"(?:utc|gmt)({_OFFSET})?", header, re.IGNORECASE) for header in headers)
+    zones = {match and "UTC" + (match[1] or "") for match in found}
+    if len(zones) > 1:
+        raise InputError(f"{rows.source}: the parts disagree on the zone ({', '.join(headers)}). Pass --time-zone.")
+    return zones.pop()
+
+
+def from_local_time(wall: np.ndarray, latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Reads each wall clock at its coordinates. Also returns the zones that were used."""
+    codes, names = zones_of(latitude, longitude)
+    seconds = np.empty_like(wall)
+    for code, rows in pd.Series(codes).groupby(codes).indices.items():
+        seconds[rows] = from_wall_clock(wall[rows], names[code])
+    return seconds, sorted(names)
+
+
+def from_wall_clock(wall: np.ndarray, zone: str) -> np.ndarray:
+    """An hour that the clocks repeat is read as its first passing; one that they skip, as if they had not."""
+    codes, quarters = pd.factorize(wall.astype(np.int64) // _QUARTER_HOUR)
+    offsets = map(find_zone(zone).utcoffset, (quarters * _QUARTER_HOUR).astype("datetime64[s]").tolist())
+    return wall - np.array([offset.total_seconds() if offset else 0 for offset in offsets])[codes]

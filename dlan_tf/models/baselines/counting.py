@@ -1,0 +1,52 @@
+"""The bases of the models that count and do not learn."""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.rows import sum_into
+from dlan_tf.models.losses import Tensors
+from dlan_tf.models.ranking import Proposal
+from dlan_tf.models.recommender import Recommender
+
+# All new places together weigh less than the lightest visit of the user's own.
+NEW_PLACES_WEIGHT = 1e-6
+
+
+class CountingBaseline(Recommender):
+    """A model with nothing to learn. Its scores are weights divided by their sum."""
+
+    def query_losses(self, context: Context, state: Any, target: Tensors) -> Tensor:
+        return ops.zeros_like(target["place"], dtype="float32")
+
+    def shares(self, counts: Tensor) -> Tensor:
+        """`(1, places)`: each place's share of the counts. Equal counts keep the catalog's order."""
+        weights = counts + 0.1 * (1.0 - as_float(self.all_places()) / self.tensors.places)
+        return weights / ops.sum(weights)
+
+
+class VisitCounting(CountingBaseline):
+    """Ranks the user's own places, known to the catalog or not, by the weights of the visits to them.
+
+    The rest of the catalog follows, by popularity.
+    """
+
+    def visit_weights(self, context: Context) -> Tensor:
+        """`(B or 1, L)`, each above `NEW_PLACES_WEIGHT`."""
+        raise NotImplementedError
+
+    def propose(self, context: Context, state: Any) -> Proposal:
+        tensors = self.tensors
+        own = as_float(context.real) * self.visit_weights(context)
+        visits = sum_into(as_float(context.known), context.anchor, tensors.places)
+        new = ops.where(visits > 0, 0.0, NEW_PLACES_WEIGHT * self.shares(tensors.check_ins))[:, : tensors.public]
+        total = ops.maximum(ops.sum(own, axis=1, keepdims=True) + ops.sum(new, axis=1, keepdims=True), 1e-20)
+        return Proposal(new / total, own / total)
+
+
+def once_each(context: Context) -> np.ndarray:
+    """`(1, L)`: one for each visit, and so little more for a later one that it only breaks ties."""
+    return (1.0 + 0.05 / (1.0 + context.lag(1)[0])).astype(np.float32)

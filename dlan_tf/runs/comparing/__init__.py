@@ -1,0 +1,1 @@
+"""`dlan compare` and `dlan study`: several models on one split."""

@@ -1,0 +1,109 @@
+"""The folder of a comparison, in which each model and seed is trained once and kept."""
+
+import dataclasses
+import gc
+import hashlib
+import json
+import os
+import time
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+
+import dlan_tf
+from dlan_tf.data.columns import USER
+from dlan_tf.data.preparing.prepared import Prepared
+from dlan_tf.errors import InputError
+from dlan_tf.evaluation.metrics import WITHOUT_TIME
+from dlan_tf.models.registry import COUNTING_BASELINES, MODELS
+from dlan_tf.progress import SILENT, Progress
+from dlan_tf.runs.comparing.entries import Entry
+from dlan_tf.runs.folder import Run
+from dlan_tf.runs.training.train import train_and_score
+from dlan_tf.writing import DRAFT_PREFIX, write_json, written_whole
+
+FORMAT_VERSION = 1
+SPLIT_FILE = "split.json"
+_KEPT_COLUMNS = ["part", USER, "first_visit", "rank", f"rank{WITHOUT_TIME}"]
+
+
+def check_resumable(out: Path) -> None:
+    """Refuses a folder that holds anything but a comparison."""
+    if not out.exists() or (out / SPLIT_FILE).is_file():
+        return
+    if not out.is_dir() or any(not path.name.startswith(DRAFT_PREFIX) for path in out.iterdir()):
+        raise InputError(f"{out} exists already and holds no comparison to carry on. Give another --out.")
+
+
+class RunCache:
+    """Runs on one split, each scored on the very same queries.
+
+    A cell is found by all that decides its outcome, and not by its label. So `dlan-paper:heads=1` is `dlan-mha`'s
+    cell, and a changed setting never meets an old result.
+    """
+
+    def __init__(
+        self, out: str | os.PathLike[str], data: Prepared, max_queries: int | None = None, progress: Progress = SILENT
+    ) -> None:
+        self.out, self.data, self.progress = Path(out), data, progress
+        # By default as many as the costliest model can afford, whichever models there are today.
+        self.max_queries = int(np.clip(4e7 // len(data.catalog), 2_000, 50_000)) if max_queries is None else max_queries
+        self._claim()
+
+    def _claim(self) -> None:
+        split, file = self.data.split, self.out / SPLIT_FILE
+        identity = {
+            "format_version": FORMAT_VERSION,
+            "protocol": self.data.protocol,
+            "data": split.log.fingerprint(),
+            "split": _digest(np.packbits([split.train, split.validation, split.test]).tobytes()),
+            "queries": {name: len(part.sample(self.max_queries)) for name, part in self.data.held_out.items()},
+        }
+        check_resumable(self.out)
+        if not file.exists():
+            self.out.mkdir(parents=True, exist_ok=True)
+            write_json(file, identity)
+        try:
+            earlier = json.loads(file.read_bytes())
+            changed = [name for name, value in identity.items() if earlier[name] != value]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{file}: damaged, or not written by `dlan compare`. Give another --out.") from None
+        if changed:
+            raise InputError(
+                f"{self.out} holds a comparison that differs in its {changed[0]}. Give another --out, or carry on with "
+                "the same DATA, --protocol, --split-at and --max-queries."
+            )
+        (self.out / "cells").mkdir(exist_ok=True)
+
+    def run(self, entry: Entry, seed: int) -> Run:
+        """The kept run, or else a new one. It has metrics and predictions, and no model."""
+        seed = 0 if entry.model in COUNTING_BASELINES else seed
+        kind = MODELS[entry.model][0].__name__
+        key = json.dumps([dlan_tf.__version__, kind, dataclasses.asdict(entry.full_settings())], sort_keys=True)
+        file = self.out / "cells" / f"{kind.lower()}-{_digest(key.encode())}-seed{seed}.parquet"
+        try:
+            predictions = pd.read_parquet(file)
+            return Run(predictions.attrs.pop("metrics"), predictions)
+        except (OSError, ValueError, KeyError):
+            self.progress.note(f"Training {entry.label}, seed {seed}.")
+        try:
+            predictions = self._train(entry, seed)
+        finally:
+            keras.backend.clear_session()
+            gc.collect()
+        with written_whole(file) as draft:
+            predictions.to_parquet(draft, index=False)
+        return Run(predictions.attrs.pop("metrics"), predictions)
+
+    def _train(self, entry: Entry, seed: int) -> pd.DataFrame:
+        began = time.process_time()
+        run = train_and_score(self.data, entry.model, entry.changes, seed, self.max_queries, self.progress)
+        predictions = run.predictions[_KEPT_COLUMNS].reset_index(drop=True)
+        predictions.attrs = {"metrics": run.metrics | {"cpu_seconds": round(time.process_time() - began, 1)}}
+        return predictions
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

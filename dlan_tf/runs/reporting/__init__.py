@@ -1,0 +1,1 @@
+"""`dlan report`: a run as one HTML page."""

@@ -1,0 +1,65 @@
+"""Scores a trained model on held-out queries, and makes a `Run` of the outcome."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from dlan_tf.data.preparing.windows import Queries
+from dlan_tf.evaluation.breakdown import breakdown
+from dlan_tf.evaluation.evaluate import score_parts
+from dlan_tf.evaluation.metrics import per_query, summarize_parts
+from dlan_tf.evaluation.predictions import outcomes
+from dlan_tf.models.recommender import Recommender
+from dlan_tf.models.registry import COUNTING_BASELINES, create_model
+from dlan_tf.progress import Progress
+from dlan_tf.runs.folder import FORMAT_VERSION, Run
+from dlan_tf.training.checkpoint import Curve
+from dlan_tf.versions import versions
+
+COUNTING_QUERIES = 1000
+
+
+def score(
+    model: Recommender, held_out: Mapping[str, Queries], curve: Curve, seed: int, most: int | None, progress: Progress
+) -> Run:
+    parts = score_parts(model, held_out, most, progress)
+    metrics = {
+        **summarize_parts(parts),
+        "replicas": 1,
+        "format_version": FORMAT_VERSION,
+        "model": model.name,
+        "protocol": "time",
+        "seed": seed,
+        "settings": dataclasses.asdict(model.settings),
+        "uses_query_time": model.uses_query_time,
+        "parameters": sum(int(np.prod(weight.shape)) for weight in model.trainable_weights),
+        "held_out_queries": {name: len(queries) for name, queries in held_out.items()},
+        "epochs": curve,
+        "versions": versions(),
+    }
+    run = Run(metrics, pd.concat([part.assign(part=name) for name, part in parts.items()]))
+    run.model = model
+    return run
+
+
+def add_counting_baselines(run: Run, test: Queries) -> None:
+    """A figure needs something to beat. Each counter ranks a sample of the test queries, and the best of them all."""
+
+    def add(counter: Recommender, queries: Queries) -> float:
+        ranks = outcomes(counter, queries.batches(counter.query_batch))["rank"]
+        run.predictions[f"rank_{counter.name}"] = ranks.fillna(0).set_axis(queries.rows)
+        return per_query(ranks)["mrr@20"].mean()
+
+    if scored := run.metrics["test"]["queries"]:
+        sample = test.sample(min(COUNTING_QUERIES, scored, 10**8 // len(run.model.catalog) + 100))
+        counters = [create_model(name, run.model.catalog) for name in COUNTING_BASELINES]
+        for counter in counters:
+            counter.compile(jit_compile=False)
+        best = max(counters, key=lambda counter: add(counter, sample))
+        if len(sample) < scored:
+            add(best, test.sample(scored))
+        queries = run.predictions[run.predictions["part"] == "test"]
+        run.metrics |= {"best_counter": best.name, "breakdown": breakdown(queries, best.name)}
+    run.predictions = run.predictions.reset_index(drop=True)
