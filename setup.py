@@ -28,7 +28,7 @@ setup(
     package_data={"": ["*.tsv", "*.bib", "*.jinja", "*.config", "*.yaml", "py.typed"]},
     install_requires=[
         "aiohttp>=3.9",
-        "chardet>=7.8",
+        "chardetng-py>=0.3.5",
         "filelock>=3.12",
         "googleapis-common-protos<=1.75.0",  # TFDS needs it, and later ones would make pip replace Colab's protobuf
         "importlib_resources",  # TFDS imports it without declaring it

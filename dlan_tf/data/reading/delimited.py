@@ -50,7 +50,7 @@ def read_delimited(data: bytes, source: str, wanted: Wanted) -> Part:
     records = len(table) + len(misfits)
     line_of_record = layout.lines_above + _line_numbers(body, records, source, layout)
     keep = ~_blank(table)
-    table = pa.table({name: _trimmed(table[index]) for name, index in positions.items()})
+    table = pa.table({name: pc.utf8_trim_whitespace(table[index]) for name, index in positions.items()})
     return Part(
         source,
         table if keep.all() else table.filter(keep),
@@ -123,19 +123,17 @@ def _parse(body: bytes, source: str, separator: str, width: int) -> tuple[pa.Tab
             ),
             pyarrow.csv.ConvertOptions(column_types=schema),
         )
-    except pa.ArrowInvalid as error:
-        if "UTF8" in str(error):
-            raise InputError(f"{source}: not all of it is UTF-8 ({error}). Pass --encoding, as in cp1252.") from None
+    except pa.ArrowInvalid:
         raise InputError(f"{source}: a row runs on for over a megabyte. Look for a quote left open.") from None
     return table, misfits
 
 
 def _line_numbers(body: bytes, records: int, source: str, layout: _Layout) -> np.ndarray:
     """The line on which each record starts, from 1."""
-    if b'"' not in body or records == _count_newlines(body) + (not body.endswith(b"\n")):
+    if b'"' not in body or records == body.count(b"\n") + (not body.endswith(b"\n")):
         return np.arange(1, records + 1)
     # A quoted cell spans lines. Strict parsing tells a real one from a stray quote that has swallowed other rows.
-    reader = csv.reader(io.TextIOWrapper(io.BytesIO(body), "utf-8", "replace"), delimiter=layout.separator, strict=True)
+    reader = csv.reader(io.TextIOWrapper(io.BytesIO(body), "utf-8"), delimiter=layout.separator, strict=True)
     starts = [1]
     try:
         for _ in reader:
@@ -146,32 +144,10 @@ def _line_numbers(body: bytes, records: int, source: str, layout: _Layout) -> np
     return np.array(starts[:-1])
 
 
-def _count_newlines(body: bytes) -> int:
-    """Ten times as fast as `bytes.count`."""
-    blocks = np.array_split(np.frombuffer(body, np.uint8), 1 + len(body) // _HEAD_BYTES)
-    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
-
-
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Trimming costs as much as parsing, so it is kept for chunks in which a cell's end may be a space."""
-
-    def is_tight(chunk: pa.Array) -> bool:
-        _, offsets, data = chunk.buffers()
-        edges = np.frombuffer(offsets, np.int64)[chunk.offset :][: len(chunk) + 1]
-        if edges[0] == edges[-1]:
-            return True
-        # As signed bytes, spaces, control codes and everything beyond ASCII are all at most 32.
-        text = np.frombuffer(data, np.int8)[: edges[-1]]
-        return min(text.take(ends, mode="clip").min() for ends in (edges[:-1], edges[1:] - 1)) > 32
-
-    chunks = [chunk if is_tight(chunk) else pc.utf8_trim_whitespace(chunk) for chunk in column.chunks if len(chunk)]
-    return pa.chunked_array(chunks, column.type)
-
-
 def _blank(table: pa.Table) -> np.ndarray:
     blank = np.ones(len(table), bool)
     for column in table.columns:
         if not blank.any():
             break
-        blank &= np.asarray(pc.equal(_trimmed(column), ""), bool)
+        blank &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), ""), bool)
     return blank

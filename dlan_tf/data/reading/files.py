@@ -1,8 +1,8 @@
 """From a path, a folder or a pattern to the parts in it."""
 
-import codecs
 import difflib
 import glob
+import json
 import lzma
 import re
 import zipfile
@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import chardet
+import chardetng_py
 import pyarrow as pa
 import pyarrow.parquet
 
@@ -23,8 +23,10 @@ from dlan_tf.errors import InputError
 
 _DATA_FILE = re.compile(r"(?!readme)(.*\.(csv|tsv|txt|parquet|pq|jsonl|ndjson|json)|part-[^.]*)(\.\w+)?", re.IGNORECASE)
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp932", "gb18030", "cp949"]
-_BLOCK = 1 << 16
+_DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, RuntimeError, pa.ArrowException)
+_GUESSED_FROM = 1 << 20
+# By these names a browser means Windows's supersets, and Python does not.
+_WINDOWS_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949"}
 
 
 def find_files(source: str) -> list[Path]:
@@ -62,21 +64,12 @@ def read_file(path: Path, wanted: Wanted, encoding: str | None) -> Iterator[Part
             names = file.schema_arrow.names
             yield select(source, names, lambda index: file.read([names[index]])[0], wanted)
             return
-    except (
-        OSError,
-        EOFError,
-        lzma.LZMAError,
-        zlib.error,
-        zipfile.BadZipFile,
-        RuntimeError,
-        pa.ArrowException,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{source}: cannot be read ({error}). Check that it is whole and rightly named.") from None
 
-    encoding = encoding or _encoding_of(data)
-    data = _as_utf8(data, encoding, source) if encoding else b"\0"
-    if b"\0" in data[:16] or not encoding:
-        raise InputError(f"{source}: not a text or Parquet file. Save it as CSV; if it is compressed, add the suffix.")
+    text, encoding = _decode(data, encoding, source)
+    data = text.removeprefix("\N{BYTE ORDER MARK}").encode()
+    del text
     if not data or data.isspace():
         raise InputError(f"{source}: the file is empty. Give a file of check-ins.")
     is_json = re.match(rb"\s*(\{|\[\s*[{\]])", data) or {".jsonl", ".ndjson"} & set(path.suffixes)
@@ -99,16 +92,16 @@ def _unpacked(path: Path) -> bytes:
     return pa.input_stream(pa.py_buffer(data), _CODECS[suffix]).read() if suffix in _CODECS else data
 
 
-def _encoding_of(data: bytes) -> str | None:
-    # A log may be plain ASCII for a million lines before its first accent.
-    start = next((at for at in range(0, len(data), _BLOCK) if not data[at : at + _BLOCK].isascii()), 0)
-    return chardet.detect(data[start : start + 2 * _BLOCK], include_encodings=_ENCODINGS)["encoding"]
-
-
-def _as_utf8(data: bytes, encoding: str, source: str) -> bytes:
+def _decode(data: bytes, encoding: str | None, source: str) -> tuple[str, str]:
+    """Returns the text and its encoding. Only what is not Unicode is guessed at, as Firefox does it."""
+    codec = encoding or json.detect_encoding(data)
     try:
-        if not codecs.lookup(encoding).name.startswith("utf-8"):
-            data = data.decode(encoding).encode()
+        if "\0" in data[:64].decode(codec, "ignore"):
+            raise InputError(f"{source}: not a text or Parquet file. Save it as CSV, or add its compression's suffix.")
+        return data.decode(codec), codec
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"{source}: cannot be read as {encoding} ({error}). Pass the right --encoding.") from None
-    return data.removeprefix(codecs.BOM_UTF8)
+        if encoding:
+            raise InputError(f"{source}: cannot be read as {codec} ({error}). Pass the right --encoding.") from None
+    head = data[:_GUESSED_FROM].rpartition(b"\n")[0] or data[:_GUESSED_FROM]
+    guess = chardetng_py.detect(head, allow_utf8=not head.isascii())
+    return _decode(data, _WINDOWS_CODECS.get(guess, guess), source)

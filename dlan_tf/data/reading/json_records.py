@@ -63,7 +63,7 @@ def _array(data: bytes, source: str) -> list[Any]:
 
 
 def _lines(data: bytes) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8", "surrogateescape"), start=1):
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8"), start=1):
         if not line.isspace():
             try:
                 yield number, _DECODER.decode(line.rstrip().removesuffix(","))

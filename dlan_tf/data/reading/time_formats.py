@@ -65,7 +65,7 @@ def from_text(text: pa.ChunkedArray, time_format: str | None) -> Times:
         return np.floor(values.numbers(text)), np.ones(len(text), bool)
     if time_format:
         return _with_format(text, time_format)
-    seconds, is_utc = _strict_iso(text)
+    seconds, is_utc = np.full(len(text), np.nan), np.zeros(len(text), bool)
 
     def unread() -> pa.ChunkedArray:
         missing = np.isnan(seconds)
@@ -83,7 +83,7 @@ def from_text(text: pa.ChunkedArray, time_format: str | None) -> Times:
         if re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d+)?", sample):
             read(lambda rest: from_numbers(values.numbers(rest)))
         elif re.match(r"\d{4}-\d\d?-\d", sample):
-            read(_loose_iso)
+            read(_from_iso)
         elif re.match(_NUMERIC_DATE, sample) and day_first is None:
             day_first = _is_day_first(text)
         if found := next(_formats_of(sample, bool(day_first)), None):
@@ -104,20 +104,7 @@ def _next_shape(text: pa.ChunkedArray, tried: dict[str, str]) -> str | None:
     return None
 
 
-def _strict_iso(text: pa.ChunkedArray) -> Times:
-    """Arrow's parser is the quickest, but takes a chunk only if all of it is alike."""
-    seconds, is_utc = np.full(len(text), np.nan), np.zeros(len(text), bool)
-    start = 0
-    for chunk in text.chunks:
-        rows = slice(start, start := start + len(chunk))
-        for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us")):
-            with contextlib.suppress(pa.ArrowInvalid):
-                chunk[:8].cast(kind)
-                seconds[rows], is_utc[rows] = from_timestamps(pa.chunked_array([chunk.cast(kind)]))
-    return seconds, is_utc
-
-
-def _loose_iso(text: pa.ChunkedArray) -> Times:
+def _from_iso(text: pa.ChunkedArray) -> Times:
     text = pc.replace_substring_regex(text, r" ?(UTC|GMT|z)$", "Z")
     is_iso = values.matches(text, r"^\d{4}-\d\d?-\d")
     is_utc = values.matches(text, r"\d[T ]\d.*(Z|[-+]\d\d?(:?\d\d)?)$")
@@ -138,8 +125,7 @@ def _with_format(text: pa.ChunkedArray, time_format: str) -> Times:
     seconds = np.full(len(text), np.nan)
     if "%Z" not in time_format:
         seconds = from_timestamps(pc.strptime(text, time_format, "s", error_is_null=True))[0]
-    # Arrow is several times quicker, but lacks some directives and rolls 31 April over into May. pandas has the
-    # last word on what Arrow could not read and on the days just after a short month.
+    # Arrow makes reading Foursquare's layout three times as fast, but lacks directives and rolls 31 April into May.
     day = (np.nan_to_num(seconds) // 86400 + 1).astype("datetime64[D]")
     month = day.astype("datetime64[M]")
     rolled = np.isin(month.astype(int) % 12 + 1, (3, 5, 7, 10, 12)) & ((day - month).astype(int) < 5)

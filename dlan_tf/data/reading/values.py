@@ -25,13 +25,9 @@ def text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         column = pc.if_else(pc.is_finite(column), column.cast(pa.float64()), None)
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
         return pc.if_else(whole, text(column.cast(pa.int64(), safe=False)), column.cast(pa.large_string()))
-    if isinstance(column.type, pa.BaseExtensionType) or not _casts_to_text(column):
+    if isinstance(column.type, pa.BaseExtensionType | pa.FixedSizeBinaryType) or pa.types.is_binary(column.type):
         return pa.chunked_array([[scalar_text(value) for value in column.to_pylist()]], pa.large_string())
     return column.cast(pa.large_string())
-
-
-def _casts_to_text(column: pa.ChunkedArray) -> bool:
-    return not (pa.types.is_binary(column.type) or pa.types.is_fixed_size_binary(column.type))
 
 
 def filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -42,15 +38,9 @@ def filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text in which labels that look the same are the same, whatever their spaces and the form of their accents."""
-    encoded = filled(column).dictionary_encode()
-    if not len(column):
-        return filled(column)
-    distinct = encoded.chunks[-1].dictionary
-    tidy = pa.array([" ".join(unicodedata.normalize("NFC", label).split()) for label in distinct.to_pylist()])
-    tidy = tidy.cast(pa.large_string())
-    if tidy.equals(distinct):
-        return filled(column)
-    return pa.chunked_array([tidy.take(chunk.indices) for chunk in encoded.chunks])
+    encoded = filled(column).combine_chunks().dictionary_encode()
+    tidy = [" ".join(unicodedata.normalize("NFC", label).split()) for label in encoded.dictionary.to_pylist()]
+    return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
 
 
 def matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -66,7 +56,6 @@ def numbers(column: pa.ChunkedArray) -> np.ndarray:
 
 def _parse_numbers(chunk: pa.Array) -> pa.Array:
     try:
-        chunk[:8].cast(pa.float64())  # Arrow takes long to fail on a whole chunk
         return chunk.cast(pa.float64())
     except pa.ArrowInvalid:
         chunk = pc.replace_substring(pc.utf8_trim_whitespace(chunk), ",", ".")

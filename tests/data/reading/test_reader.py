@@ -128,7 +128,30 @@ def test_official_layout_and_kaggles_agree(read):
 
 
 def test_an_accent_far_down_the_file_decides_the_encoding(read):
-    assert read((HEADER + ROW * 9000 + "José" + ROW[1:]).encode("cp1252")).user_id.iloc[-1] == "José"
+    assert read((HEADER + ROW * 40_000 + "José" + ROW[1:]).encode("cp1252")).user_id.iloc[-1] == "José"
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Café", "latin-1"),
+        ("Crêperie à Noël|España|São João|Smørrebrød", "cp1252"),
+        ("東京駅|ラーメン屋①|喫茶店", "cp932"),
+        ("北京烤鸭店|咖啡馆|火车站", "gb18030"),
+        ("서울역|김밥천국|커피숍", "cp949"),
+        ("Кофейня|Вокзал", "cp1251"),
+        *(("Łódź|東京駅|Café", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le")),
+    ],
+)
+def test_names_read_as_typed_in_any_common_encoding(read, names, encoding):
+    text = "name," + HEADER + "".join(f"{name},{ROW}" for name in names.split("|"))
+    assert read(text.encode(encoding)).name.tolist() == names.split("|")
+
+
+def test_utf8_with_a_broken_byte_far_down_is_not_taken_for_another_encoding(read):
+    content = (HEADER + "José" + ROW * 40_000).encode() + b"\xe9" + ROW.encode()
+    with pytest.raises(InputError, match=r"cannot be read as UTF-8 .* --encoding"):
+        read(content)
 
 
 def test_numeric_ids_have_no_fraction(read):
