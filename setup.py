@@ -25,12 +25,13 @@ setup(
         ),
     ],
     package_dir={f"dlan_tf.{folder}": folder for folder in MAPPED},
-    package_data={"": ["*.tsv", "*.bib", "*.jinja", "*.config", "*.yaml", "py.typed"]},
+    package_data={"": ["*.tsv", "*.json", "*.jinja", "*.config", "*.yaml", "py.typed"]},
     install_requires=[
         "aiohttp>=3.9",
         "chardetng-py>=0.3.5",
         "filelock>=3.12",
         "googleapis-common-protos<=1.75.0",  # TFDS needs it, and later ones would make pip replace Colab's protobuf
+        "h5py",
         "importlib_resources",  # TFDS imports it without declaring it
         "jinja2>=3.1",
         "keras>=3.13",

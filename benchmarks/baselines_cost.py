@@ -16,8 +16,9 @@ import time
 import keras
 
 import dlan_tf
-from dlan_tf.data.preparing.feeds import as_dataset, training_windows
+from dlan_tf.data.preparing.feeds import as_dataset
 from dlan_tf.data.preparing.prepared import Prepared
+from dlan_tf.data.preparing.windows import TrainingWindows
 from dlan_tf.models.registry import BASELINES, MODELS, create_model
 from dlan_tf.progress import Progress
 from dlan_tf.runs.comparing.entries import Entry
@@ -29,7 +30,7 @@ MOST_PER_EPOCH, MOST_PER_TABLE = 3, 40
 def epoch_seconds(data: Prepared, name: str) -> float:
     keras.utils.set_random_seed(0)
     model = create_model(name, data.catalog)
-    windows = training_windows(data.encoded, data.split.train, model.settings, 0)
+    windows = TrainingWindows.of(data.encoded, data.split.train, model.settings, 0)
     epoch = as_dataset(lambda: map(windows.batch, range(windows.steps)), windows.batch(0), windows.steps)
     model.compile()
     model.fit(epoch.take(2), verbose=0)

@@ -14,8 +14,8 @@ import pandas as pd
 import tensorflow as tf
 
 import dlan_tf
-from dlan_tf.data.preparing.feeds import training_windows
 from dlan_tf.data.preparing.prepared import Prepared
+from dlan_tf.data.preparing.windows import TrainingWindows
 from dlan_tf.models.registry import settings_of
 from dlan_tf.progress import Progress
 from dlan_tf.training import fit
@@ -43,25 +43,25 @@ class Stopwatch(Progress):
 
 def throughput(data: Prepared, name: str, devices: Devices, batch: int, steps: int, xla: bool) -> dict[str, int]:
     """On as many of the training rows as make about `steps` steps, in windows shaped as for the whole log."""
-    job, train = Job(devices), data.split.train
-    queries = training_windows(data.encoded, train, settings_of(name), seed=0).queries
+    watch = Stopwatch()
+    job, train = Job(devices, progress=watch), data.split.train
+    queries = TrainingWindows.of(data.encoded, train, settings_of(name), seed=0).queries
     model = job.build(
-        functools.partial(dlan_tf.create_model, name, data.catalog, batch_queries=batch, window_queries=queries), 0
+        functools.partial(dlan_tf.create_model, name, data.catalog, batch_queries=batch, window_queries=queries)
     )
     # Whole users, at random: the catalog's order says who is most active.
     user = data.encoded.user
     chosen = train & (np.random.default_rng(0).random(user.max() + 1)[user] < steps * batch / train.sum())
-    windows, watch = training_windows(data.encoded, chosen, model.settings, 0, devices.replicas), Stopwatch()
     with mock.patch.object(fit, "XLA_STEPS", 0 if xla else np.inf):
-        fit.fit(model, windows, EPOCHS, progress=watch, job=job)
-    return watch.rates(windows.rows)
+        fit.fit(model, data.encoded, chosen, job, EPOCHS)
+    return watch.rates(int(chosen.sum()))
 
 
 def workers(data: Prepared, name: str) -> dict[str, Any]:
     devices, settings = choose_devices(precision="float32"), settings_of(name)
     batch = settings.batch_queries * devices.replicas
     report = {kind: throughput(data, name, devices, batch, WORKER_STEPS, kind == "xla") for kind in ("xla", "no_xla")}
-    windows, watch = training_windows(data.encoded, data.split.train, settings, seed=0), Stopwatch()
+    windows, watch = TrainingWindows.of(data.encoded, data.split.train, settings, seed=0), Stopwatch()
     for step in range(2 * windows.steps + 1):
         if step % windows.steps == 0:
             watch.note()

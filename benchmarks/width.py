@@ -58,7 +58,7 @@ def floors(log: Path, check_ins: pd.DataFrame, data: Any) -> dict[str, float]:
     model.compile()
     model.build_optimizer()
     windows, queries = TrainingWindows(data.encoded, data.split.train), data.held_out["test"]
-    step, batch = tf.function(model.learn, autograph=False), tf.nest.map_structure(tf.constant, windows.batch(0))
+    step, batch = tf.function(model.train_step, autograph=False), tf.nest.map_structure(tf.constant, windows.batch(0))
     held_out = next(queries.batches(model.query_batch))
     request = next(batches(check_ins, 10, None, Filters(), batch_size=model.query_batch))
     request = {name: tf.constant(values) for name, values in request.items()}

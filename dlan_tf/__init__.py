@@ -7,7 +7,7 @@ from typing import Any
 
 import wrapt
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # In a checkout, `datasets/` and `export/` lie beside this package, not in it.
 if not (Path(__file__).parent / "export").is_dir():
@@ -21,7 +21,9 @@ wrapt.register_post_import_hook(
 
 def _register_models(_: object) -> None:
     # If one of our layers or models is what imports Keras, it is half loaded now, and registers itself in a moment.
-    if not any(name.startswith(("dlan_tf.layers.", "dlan_tf.models.")) for name in list(sys.modules)):
+    if not any(
+        name.startswith(("dlan_tf.internals", "dlan_tf.layers.", "dlan_tf.models.")) for name in list(sys.modules)
+    ):
         importlib.import_module("dlan_tf.models.registry")
 
 
@@ -32,7 +34,7 @@ wrapt.register_post_import_hook(_register_models, "keras")
 _PUBLIC = {
     "Catalog": "data.preparing.catalog",
     "Client": "export.client",
-    "DLAN": "models.dlan",
+    "DLAN": "models.registry",
     "InputError": "errors",
     "Server": "export.server",
     "compare": "runs.comparing.compare",

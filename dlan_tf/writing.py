@@ -1,9 +1,10 @@
-"""Files that are whole or absent."""
+"""Files and folders that are whole or absent."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,28 @@ DRAFT_PREFIX = ".draft-"
 
 
 @contextmanager
+def draft_in(folder: Path, name: str) -> Iterator[Path]:
+    """A hidden path for a file or a folder. Unless it is published, it is removed."""
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as aside:
+        yield Path(aside, name)
+
+
+def publish(draft: Path, target: Path) -> Path:
+    """Puts a draft in the place of a file, an empty folder or nothing. Its bytes reach the disk before its name."""
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("r+b") as stream:
+            os.fsync(stream.fileno())
+    # Windows renames nothing onto a folder, even an empty one.
+    with suppress(OSError):
+        target.rmdir()
+    return draft.replace(target)
+
+
+@contextmanager
 def written_whole(file: Path) -> Iterator[Path]:
-    """Gives a path aside, which takes the file's place once it is written."""
-    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=file.parent) as aside:
-        yield Path(aside, file.name)
-        Path(aside, file.name).replace(file)
+    with draft_in(file.parent, file.name) as draft:
+        yield draft
+        publish(draft, file)
 
 
 def write_text(file: Path, text: str) -> None:

@@ -1,22 +1,28 @@
 """One version of a SavedModel, loaded and run in a session, as TF Serving does it."""
 
+import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2, meta_graph_pb2
-from tensorflow.python.util import deprecation
 from tensorflow_serving.apis import prediction_log_pb2
 
 from dlan_tf.export.status import invalid
 from dlan_tf.export.tensors import NUMPY_TYPES, to_array, to_arrays
+from dlan_tf.internals import session_callable
 
 DEFAULT_SIGNATURE = "serving_default"
 WARMUP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
 MAX_WARMUP_REQUESTS = 1000
+
+# The deprecated loader is the one that works as TF Serving's does.
+tf.get_logger().addFilter(
+    lambda record: not re.search(r"(load|tf_record_iterator) \(from .* is deprecated", record.getMessage())
+)
 
 _SESSION_CONFIG = config_pb2.ConfigProto(
     # Negative: a request's ops run on its own thread. Handing a small op to a pool costs more than the op.
@@ -39,10 +45,7 @@ class _Signature:
         fetches = list({info.name for info in definition.outputs.values()})
         self._outputs = {name: fetches.index(definition.outputs[name].name) for name in sorted(definition.outputs)}
         feeds = [definition.inputs[name].name for name in self._inputs]
-        # The public `make_callable` goes back through `Session.run` whenever there are feeds.
-        self._run: Callable[..., list[np.ndarray]] = session._make_callable_from_options(
-            config_pb2.CallableOptions(feed=feeds, fetch=fetches)
-        )
+        self._run = session_callable(session, config_pb2.CallableOptions(feed=feeds, fetch=fetches))
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         given = {**self._defaults, **inputs}
@@ -87,8 +90,7 @@ class LoadedVersion:
         self._preparing = threading.Lock()
         self._session: Any = tf.compat.v1.Session(graph=tf.Graph(), config=_SESSION_CONFIG)
         try:
-            with deprecation.silence():
-                meta_graph = tf.compat.v1.saved_model.loader.load(self._session, [tf.saved_model.SERVING], str(folder))
+            meta_graph = tf.compat.v1.saved_model.loader.load(self._session, [tf.saved_model.SERVING], str(folder))
         except BaseException:
             self.close()
             raise
@@ -116,8 +118,7 @@ class LoadedVersion:
         path = self.folder / WARMUP_FILE
         if not path.exists():
             return
-        with deprecation.silence():
-            records = tf.compat.v1.io.tf_record_iterator(str(path))
+        records = tf.compat.v1.io.tf_record_iterator(str(path))
         for count, record in enumerate(records, start=1):
             if count > MAX_WARMUP_REQUESTS:
                 raise invalid(f"{path} holds more than {MAX_WARMUP_REQUESTS} warm-up requests.")

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import tempfile
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,8 +22,8 @@ from dlan_tf.export.versions import versions_in
 from dlan_tf.inference.ranker import SIGNATURES, Ranker
 from dlan_tf.inference.requests import Filters
 from dlan_tf.models.recommender import Recommender
-from dlan_tf.models.transfer import plain_copy
 from dlan_tf.versions import versions
+from dlan_tf.writing import draft_in, publish
 
 FORMAT_VERSION = 1
 CARD_FILE = Path("assets.extra", "model_card.json")
@@ -50,9 +49,8 @@ def export_saved_model(
             stacklevel=2,
         )
     base.mkdir(parents=True, exist_ok=True)
-    ranker = Ranker(plain_copy(model))
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=base) as aside:
-        draft = Path(aside, "version")
+    ranker = Ranker(model.copy())
+    with draft_in(base, "version") as draft:
         _save(ranker, draft)
         (draft / CARD_FILE).parent.mkdir()
         (draft / CARD_FILE).write_text(json.dumps(_card(model, metrics or {}), indent=2) + "\n")
@@ -80,7 +78,7 @@ def _save(ranker: Ranker, folder: Path) -> None:
 
 
 def _sample_requests(model: Recommender) -> dict[str, dict[str, np.ndarray]]:
-    """An invented query for each signature: nobody's real trail travels with the model."""
+    """An invented query for each signature: nobody's real history travels with the model."""
     catalog = model.catalog
     places = np.resize(catalog.place_ids[:16].to_numpy(object), (1, WINDOW))
     inputs = {
@@ -122,7 +120,7 @@ def _publish(draft: Path, base: Path) -> Path:
     while True:
         number += 1
         try:
-            return draft.rename(base / str(number))
+            return publish(draft, base / str(number))
         except OSError as error:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
                 raise

@@ -1,7 +1,6 @@
 """Fetches and verifies an archive. TFDS's own downloader has no timeout, and retries a dead address for minutes."""
 
 import hashlib
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import tensorflow_datasets as tfds
 from tqdm import tqdm
 
 from dlan_tf.errors import InputError
+from dlan_tf.writing import draft_in, publish
 
 TIMEOUT_SECONDS = (3, 5)  # to connect, and between bytes
 
@@ -27,8 +27,7 @@ def fetch(addresses: Mapping[str, tfds.download.checksums.UrlInfo], folder: Path
         path = folder / expected.filename
         if path.is_file() and is_intact(path, expected):
             return path
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            partial = Path(scratch, expected.filename)
+        with draft_in(folder, expected.filename) as partial:
             try:
                 _download(address, partial, int(expected.size))
             except requests.RequestException as error:
@@ -36,7 +35,7 @@ def fetch(addresses: Mapping[str, tfds.download.checksums.UrlInfo], folder: Path
                 failures.append(f"{address} ({cause})")
                 continue
             if is_intact(partial, expected):
-                return partial.replace(path)
+                return publish(partial, path)
             failures.append(f"{address} (wrong checksum)")
     raise InputError(f"could not download {' or '.join(failures)}. {otherwise}")
 

@@ -30,7 +30,7 @@ def _sweep(text: str) -> tuple[str, list[str]]:
 
 
 def add_folder_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new folder, or one to carry on in")
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new folder, or one to go on with")
     parser.add_argument("--seeds", metavar="N", type=int, default=1, help="train each model N times (default: 1)")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 def print_metrics(metrics: Mapping[str, Any]) -> None:
     """A line for each entry that holds the metrics of some queries, then a run's breakdown."""
-    from dlan_tf.evaluation.metrics import METRICS
+    from dlan_tf.metrics import METRICS
 
     parts = {part: values for part, values in metrics.items() if isinstance(values, Mapping) and values.get("queries")}
     if not parts:
@@ -16,7 +16,7 @@ def print_metrics(metrics: Mapping[str, Any]) -> None:
     for part, values in parts.items():
         print(f"{part:26}{values['queries']:>8,}", *(f"{values[name]:7.3f}" for name in METRICS))
     if "breakdown" in metrics:
-        names = f"{metrics['model']:21} best counter: {metrics['best_counter']}"
+        names = f"{metrics['model']:21} best counting baseline: {metrics['best_counter']}"
         print(f"\n{'test mrr@20 (95% interval)':26}{'queries':>8}  {names}")
         for group, row in metrics["breakdown"].items():
             cells = ("{mean:.3f} ({low:.3f}-{high:.3f})".format(**row[who]["mrr@20"]) for who in ("model", "counter"))

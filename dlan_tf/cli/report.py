@@ -1,7 +1,7 @@
 """Write one HTML page that shows whether a run's model is any good.
 
-It has the metrics beside the counters, plots, the data's summary and a map, and it opens offline. It names no user,
-and shows no place with fewer than three visitors, unless --trails is given. Prints the page's path.
+It has the metrics beside the counting baselines, plots, the data's summary and a map, and it opens offline. It names no
+user, and shows no private place, unless --trails is given. Prints the page's path.
 
 example: dlan report run --out report.html
 """

@@ -1,7 +1,7 @@
 """Redo the DLAN paper's Tables 1 to 3 and Figures 2 and 3 for one city.
 
 Trains 24 models under the protocol `paper`, and writes DIR/table1.md to table3.md, the same in LaTeX, DIR/figure2.png,
-DIR/figure3.png and DIR/results.json. It carries on after an interruption, and shares its runs with `dlan compare`.
+DIR/figure3.png and DIR/results.json. It goes on after an interruption, and shares its runs with `dlan compare`.
 
 example: dlan study foursquare_nyc --city nyc --out study
 """

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="from_run",
         metavar="OLD_RUN",
         type=Path,
-        help="carry on from a run; DATA is the whole current log",
+        help="fine-tune a run; DATA is the whole current log",
     )
     add_train_options(parser)
     group = parser.add_argument_group("devices and checkpoints")

@@ -3,6 +3,7 @@
 import argparse
 
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options
+from dlan_tf.data.preparing.protocols import PROTOCOLS
 
 
 def key_and_value(text: str) -> tuple[str, str]:
@@ -34,9 +35,7 @@ def add_max_queries(parser: argparse.ArgumentParser) -> None:
 
 def add_train_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
-    parser.add_argument(
-        "--protocol", choices=("time", "paper", "trajectory"), default="time", help="how to split (default: time)"
-    )
+    parser.add_argument("--protocol", choices=PROTOCOLS, default="time", help="how to split (default: time)")
     parser.add_argument(
         "--split-at",
         type=lambda text: text.split(","),

@@ -1,4 +1,4 @@
-"""Where a model is good: its metrics by kind of visit and by length of history, beside the best counter's."""
+"""Where a model is good: its metrics by kind of visit and by length of history, beside a counting baseline's."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def by_kind(queries: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def scores(queries: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Each metric of each query. A counter's miss is stored as rank 0, since a missing one means "not sampled"."""
+    """Each metric of each query. A baseline's miss is stored as rank 0, since a missing one means "not sampled"."""
     rank = queries[column].astype("Float64")
     return per_query(rank.where(rank > 0))
 

@@ -26,7 +26,7 @@ def affordable_queries(model: Recommender) -> int:
 def score_parts(
     model: Recommender, parts: Mapping[str, Queries], max_queries: int | None, progress: Progress
 ) -> dict[str, pd.DataFrame]:
-    """The predictions for each part, indexed by their rows in the log."""
+    """The predictions for each part, indexed by their rows in the sorted log."""
     most = affordable_queries(model) if max_queries is None else max_queries
     predictions = {}
     for name, queries in parts.items():
@@ -64,7 +64,7 @@ def evaluate(model: Recommender, data: Any, *, with_time: bool = True) -> dict[s
     """
     queries = getattr(data, "queries", None)
     if isinstance(queries, Queries):
-        model.catalog.check_windows(queries.encoded.catalog)
+        model.catalog.check_windows(queries.encoded.catalog.fingerprint)
     elif isinstance(getattr(data, "element_spec", None), tuple):
         raise InputError("these are training windows, or changed ones. Pass `data.validation` or `data.test` as it is.")
     else:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-CUTOFFS = (1, 5, 10, 15, 20)
-METRICS = (*(f"acc@{k}" for k in CUTOFFS), "mrr@20")
+from dlan_tf.metrics import METRICS, metric_values
+
 CALIBRATION_BINS = 10
 # Each part of a split is reported twice. The same ending marks the columns of the predictions.
 WITHOUT_TIME = "_without_time"
@@ -16,8 +16,7 @@ WITHOUT_TIME = "_without_time"
 def per_query(rank: pd.Series) -> pd.DataFrame:
     """Each metric of each query. A missing rank is a miss."""
     ranks = rank.to_numpy(float, na_value=np.inf)
-    columns = [*((ranks <= k).astype(float) for k in CUTOFFS), (ranks <= 20) / ranks]
-    return pd.DataFrame(dict(zip(METRICS, columns, strict=True)), rank.index)
+    return pd.DataFrame({name: metric_values(name, ranks) for name in METRICS}, rank.index)
 
 
 def calibration(rank: pd.Series, top_score: pd.Series) -> pd.DataFrame:

@@ -1,8 +1,5 @@
 """Why this place: a score taken apart into the terms that the model added up."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import tensorflow as tf
@@ -11,7 +8,8 @@ from dlan_tf.data.columns import PLACE, TIME
 from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM, Catalog
 from dlan_tf.errors import InputError
 from dlan_tf.inference.ranker import SIGNATURES, Ranker
-from dlan_tf.inference.requests import Filters, QueryTime, batches
+from dlan_tf.inference.requests import Filters, QueryTime, as_texts, batches
+from dlan_tf.models.graphs import traced
 from dlan_tf.models.recommender import Recommender
 
 TOP_VISITS = 3
@@ -25,23 +23,13 @@ class Explainer:
 
     def __init__(self, model: Recommender) -> None:
         self.model = model
-        self._terms = _traced(model, self._proposal)
-
-    def _proposal(self, window: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        proposal = self.model.proposal(window)
-        if proposal.history is None:
-            raise InputError(
-                f'the model "{self.model.name}" scores all places in one step, so it has no revisit and discovery '
-                'terms to explain. Leave out explain (--explain), or use the model "dlan".'
-            )
-        return {"repeat": proposal.history, "discovery": tf.reduce_sum(proposal.catalog, axis=1)}
 
     def columns(self, inputs: Arrays, poi_ids: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
         """A row for each place in a signature's `(B, K)` answer to `inputs`, in the order of `to_frame`."""
-        terms = self._terms(inputs)
+        terms = _terms(self.model, inputs)
         query, rank = np.nonzero(poi_ids != b"")
-        answered = np.array([poi_id.decode() for poi_id in poi_ids[query, rank]], object)
-        visited, times = _newest(inputs, terms["repeat"].shape[1])
+        answered = as_texts(poi_ids[query, rank])
+        visited, times = terms["poi_ids"], terms["times"]
 
         codes = pd.factorize(np.concatenate([answered, visited.ravel()]))[0]
         is_visit = codes[len(answered) :].reshape(visited.shape)[query] == codes[: len(answered), None]
@@ -84,47 +72,39 @@ def attention_weights(model: Recommender, check_ins: pd.DataFrame, at: QueryTime
 
     `repeat` is each one's chance of being repeated, and `head_1`, `head_2`, ... the attention that the query pays it.
     """
-
-    def weights(window: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        context = model.context(window)
-        state = model.encode(context)
-        repeat = model.propose(context, state).history
-        if repeat is None or not hasattr(state, "attention"):
-            raise InputError(f'the model "{model.name}" keeps no attention weights to draw. Use the model "dlan".')
-        return {"repeat": repeat[0], "attention": state.attention[0, :, -1]}
-
-    inputs = next(batches(check_ins, 1, at, Filters(), zone=model.catalog.main_zone))
-    terms = _traced(model, weights)(inputs)
-    (visited,), (times,) = _newest(inputs, len(terms["repeat"]))
-    heads = {f"head_{number}": values for number, values in enumerate(terms["attention"], 1)}
-    frame = pd.DataFrame({PLACE: visited, TIME: _as_times(times), "repeat": terms["repeat"], **heads})
+    terms = _terms(model, next(batches(check_ins, 1, at, Filters(), zone=model.catalog.main_zone)))
+    if "attention" not in terms:
+        raise InputError(f'the model "{model.name}" keeps no attention weights to draw. Use the model "dlan".')
+    heads = {f"head_{number}": values for number, values in enumerate(terms["attention"][0], 1)}
+    visited, times = terms["poi_ids"][0], _as_times(terms["times"][0])
+    frame = pd.DataFrame({PLACE: visited, TIME: times, "repeat": terms["repeat"][0], **heads})
     return frame[visited != ""].reset_index(drop=True)
 
 
-def _traced(model: Recommender, read: Callable[[Any], dict[str, tf.Tensor]]) -> Callable[[Arrays], Arrays]:
-    """`read` on the very window that the ranker makes of a signature's inputs. It is traced once for a model."""
-    name = f"explain_{read.__name__}"
-    if not hasattr(model.traced, name):
-        ranker = Ranker.of(model)
-        function = tf.function(lambda **inputs: read(ranker.request(inputs).window), autograph=False)
-        setattr(model.traced, name, function.get_concrete_function(**_INPUTS))
-    graph = getattr(model.traced, name)
+def _terms(model: Recommender, inputs: Arrays) -> Arrays:
+    """What the model makes of the very window that the ranker cuts. Its check-ins are padded with an empty id."""
 
-    def run(inputs: Arrays) -> Arrays:
-        outputs = graph(**{key: tf.constant(inputs[key]) for key in _INPUTS})
-        return {key: values.numpy() for key, values in outputs.items()}
+    def read(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        request = Ranker.of(model).request(inputs)
+        context = model.context(request.window)
+        state = model.encode(context)
+        proposal = model.propose(context, state)
+        if proposal.history is None:
+            raise InputError(
+                f'the model "{model.name}" scores all places in one step, so it has no revisit and discovery '
+                'terms to explain, and no attention weights. Leave out --explain, or use the model "dlan".'
+            )
+        return {
+            "poi_ids": request.poi_ids[:, -context.length :],
+            "times": tf.cast(context.time, tf.int64) + model.catalog.origin,
+            "repeat": proposal.history,
+            "discovery": tf.reduce_sum(proposal.catalog, axis=1),
+        } | ({"attention": state.attention[:, :, -1]} if hasattr(state, "attention") else {})
 
-    return run
-
-
-def _newest(inputs: Arrays, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The ids and times of each query's last `count` check-ins, padded on the left with an empty id."""
-    columns = inputs["history_length"][:, None] + np.arange(-count, 0)
-    poi_ids, times = (
-        np.take_along_axis(inputs[name], columns.clip(min=0), axis=1)
-        for name in ("history_poi_ids", "history_timestamps")
-    )
-    return np.where(columns >= 0, poi_ids, ""), times
+    Ranker.of(model)  # its tables are made outside the graph
+    graph = model.graphs.get("terms", lambda: traced(read).get_concrete_function(**_INPUTS))
+    terms = {name: x.numpy() for name, x in graph(**{name: tf.constant(inputs[name]) for name in _INPUTS}).items()}
+    return terms | {"poi_ids": as_texts(terms["poi_ids"])}
 
 
 def _as_times(unix_seconds: np.ndarray) -> pd.DatetimeIndex:

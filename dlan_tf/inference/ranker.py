@@ -10,11 +10,12 @@ import tensorflow as tf
 
 from dlan_tf.data.local_time import CLOCK_REACH
 from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
-from dlan_tf.data.preparing.windows import WINDOW
+from dlan_tf.data.preparing.windows import WINDOW, newest_rows
 from dlan_tf.inference.checks import Inputs, checked, real_entries
 from dlan_tf.layers.geometry import squared_chords
 from dlan_tf.layers.rows import sum_into
 from dlan_tf.limits import MAX_BATCH
+from dlan_tf.models.graphs import traced
 from dlan_tf.models.recommender import Recommender
 
 _DEFAULT = {
@@ -57,21 +58,16 @@ class Ranker:
         }
         # Bounds a request's memory, yet always admits the batches of our client and batching config.
         self.max_batch = int(np.clip(2**26 // model.scan_size, 64, MAX_BATCH))
-        self._functions: dict[str, Any] = {}
 
     @classmethod
     def of(cls, model: Recommender) -> "Ranker":
         """The model's own ranker, so that its graphs are traced once."""
-        if not hasattr(model.traced, "ranker"):
-            model.traced.ranker = cls(model)
-        return model.traced.ranker
+        return model.graphs.get("ranker", lambda: cls(model))
 
     def function(self, signature: str) -> Any:
         """The concrete function of a signature. It takes the inputs as keywords."""
-        if signature not in self._functions:
-            traced = tf.function(lambda **inputs: self.rank(inputs), autograph=False)
-            self._functions[signature] = traced.get_concrete_function(**SIGNATURES[signature])
-        return self._functions[signature]
+        trace = traced(lambda **inputs: self.rank(inputs)).get_concrete_function
+        return self.model.graphs.get(signature, lambda: trace(**SIGNATURES[signature]))
 
     def rank(self, inputs: Inputs) -> dict[str, tf.Tensor]:
         inputs = checked(inputs, self.max_batch)
@@ -83,11 +79,11 @@ class Ranker:
 
     def request(self, inputs: Inputs) -> Request:
         """The window that `dlan_tf.data.preparing.windows` cuts for the same query."""
-        columns = tf.expand_dims(inputs["history_length"], 1) + np.arange(1 - WINDOW, 1, dtype=np.int32)
+        rows, real = newest_rows(inputs["history_length"], inputs["history_length"], WINDOW)
 
         def newest(history: tf.Tensor, padding: Any) -> tf.Tensor:
             padded = tf.pad(history, [(0, 0), (1, 0)], constant_values=padding)
-            return tf.gather(padded, tf.maximum(columns, 0), batch_dims=1)
+            return tf.gather(padded, tf.maximum(rows + 1, 0), batch_dims=1)
 
         def clock(unix_seconds: tf.Tensor) -> tf.Tensor:
             return tf.cast(tf.clip_by_value(unix_seconds - self.catalog.origin, -CLOCK_REACH, CLOCK_REACH), tf.int32)
@@ -97,7 +93,7 @@ class Ranker:
         user = self._numbers("user", inputs["user_id"])
         window = {
             "user": tf.where(user < 0, len(self.catalog.user_ids), user),
-            "place": tf.where(columns > 0, self._keys(poi_ids), -1),
+            "place": tf.where(real, self._keys(poi_ids), -1),
             "time": clock(newest(inputs["history_timestamps"], 0)),
             "query_time": clock(query_time),
             "timed": query_time > 0,
@@ -133,11 +129,11 @@ class Ranker:
 
         history, excluded = inputs["history_poi_ids"], inputs["excluded_poi_ids"]
         is_excluded, no_revisits = real_entries(excluded, inputs["excluded_length"]), inputs["exclude_visited"][:, None]
-        others = fits(tensors.position[:, None, :public], tensors.public_categories(public), True)
+        others = fits(tensors.locate(slice(public)), tensors.take("category", slice(public)), True)
         others &= ~listed(excluded, is_excluded)
         others &= ~listed(history, real_entries(history, inputs["history_length"]) & no_revisits)
         place = tf.clip_by_value(key, 0, tensors.places - 1)
-        own = fits(tensors.locate(place), tensors.category(place), key < tensors.places)
+        own = fits(tensors.locate(place), tensors.take("category", place), key < tensors.places)
         own &= ~no_revisits & ~_is_in(request.poi_ids, excluded, is_excluded)
         return tf.concat([others, own], axis=1)
 

@@ -120,11 +120,11 @@ def batches(
 
 def to_frame(user_ids: np.ndarray, poi_ids: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     """A signature's `(B, K)` outputs as rows of `user_id`, `rank` (from 1), `poi_id` and `score`, without padding."""
-    places = _texts(poi_ids)
+    places = as_texts(poi_ids)
     rows, ranks = np.nonzero(places != "")
     return pd.DataFrame(
         {
-            "user_id": pd.Series(_texts(user_ids)[rows], dtype=str),
+            "user_id": pd.Series(as_texts(user_ids)[rows], dtype=str),
             "rank": ranks + 1,
             "poi_id": pd.Series(places[rows, ranks], dtype=str),
             "score": np.asarray(scores)[rows, ranks],
@@ -232,7 +232,7 @@ def _distinct_ids(name: str, ids: Any) -> list[str]:
     return list(dict.fromkeys(map(str, ids)))
 
 
-def _texts(values: np.ndarray) -> np.ndarray:
+def as_texts(values: np.ndarray) -> np.ndarray:
     array = np.asarray(values)
     texts = [value.decode() if isinstance(value, bytes) else value for value in array.ravel().tolist()]
     return np.array(texts, object).reshape(array.shape)

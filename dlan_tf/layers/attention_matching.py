@@ -1,10 +1,6 @@
 from typing import Any
 
-from keras import ops
-
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.context import as_float
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Layer, Tensor, dot
 from dlan_tf.layers.interval_bias import IntervalBias
 
 
@@ -23,6 +19,9 @@ class AttentionMatching(Layer):
         history: `(batch, length, d)`.
         candidates: `(batch or 1, places, d)`.
         kilometres: `(batch, length, places)`.
+
+    >>> AttentionMatching(8, longest_km=50.0)(np.ones((2, 5, 8)), np.ones((1, 9, 8)), np.ones((2, 5, 9), "f4")).shape
+    TensorShape([2, 5, 9])
     """
 
     def __init__(self, d: int, longest_km: float | None, **kwargs: Any) -> None:
@@ -31,7 +30,7 @@ class AttentionMatching(Layer):
         self.bias = IntervalBias(longest_km, d, dtype=self.dtype_policy, name="distance") if longest_km else None
 
     def call(self, history: Tensor, candidates: Tensor, kilometres: Tensor) -> Tensor:
-        logits = as_float(ops.matmul(history, ops.transpose(candidates, [0, 2, 1])))
+        logits = dot(history, candidates)
         if self.bias is not None:
             logits += self.bias(kilometres)[:, 0]
         return logits / self.d**0.5

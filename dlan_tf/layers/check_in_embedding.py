@@ -2,17 +2,19 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.context import Context
+from dlan_tf.layers.base import Layer, Tensor
 from dlan_tf.layers.embedding import Embedding
-from dlan_tf.layers.geometry import Tensor
 
 
 class CheckInEmbedding(Layer):
     """A check-in is the sum of a user, a place and one of the week's 168 hours (DLAN, equations 7 and 8).
 
     With `categories`, it also gets vectors for its category and its hour of the day, which a rare place and a rare
-    hour can lean on; the three finer tables are then regularized. Returns `(batch, length, d)`.
+    hour can lean on; the three finer embeddings are then regularized. Takes `(batch,)` users,
+    and `(batch, length)` places, hours since Monday 00:00 and categories.
+
+    >>> CheckInEmbedding(users=10, places=50, d=8)(np.array([3]), np.array([[7, 2]]), np.array([[8.5, 33.0]])).shape
+    TensorShape([1, 2, 8])
     """
 
     def __init__(
@@ -25,16 +27,13 @@ class CheckInEmbedding(Layer):
         self.place = Embedding(places, d, "place", name="place", **fine)
         self.hour_of_week = Embedding(168, d, name="hour_of_week", **fine)
         self.hour_of_day = Embedding(24, d, name="hour_of_day", **shared) if categories else None
-        self.category = Embedding(categories, d, "category", name="category", **shared) if categories else None
+        self.category: Any = Embedding(categories, d, "category", name="category", **shared) if categories else None
 
     def when(self, hour: Tensor) -> Tensor:
         whole = ops.cast(hour, "int32")
         vectors = self.hour_of_week(whole)
         return vectors if self.hour_of_day is None else vectors + self.hour_of_day(whole % 24)
 
-    def kind(self, category: Tensor) -> Tensor:
-        return 0.0 if self.category is None else self.category(category)
-
-    def call(self, context: Context) -> Tensor:
-        user = ops.expand_dims(self.user(context.user), 1)
-        return user + self.place(context.place) + self.kind(context.category) + self.when(context.hour)
+    def call(self, user: Tensor, place: Tensor, hour: Tensor, category: Tensor = None) -> Tensor:
+        vectors = ops.expand_dims(self.user(user), 1) + self.place(place) + self.when(hour)
+        return vectors if self.category is None else vectors + self.category(category)

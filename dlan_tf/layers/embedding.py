@@ -3,18 +3,19 @@ from typing import Any
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Layer, Role, Tensor
 
 
 class Embedding(Layer):
     """One learned vector for each of `size` things, and a last one for whatever is unknown.
 
     Args:
-        of: `"place"`, `"user"` or `"category"` if the rows follow the catalog, so that they can follow it when it
-            changes; `None` for anything else, such as hours.
+        of: `"place"`, `"user"` or `"category"` if the rows are the catalog's, so that they follow it when it changes.
         scale: The standard deviation of the first values.
         regularized: Asks `LazyAdamW` for smaller steps and a stronger decay, for rows that would memorise.
+
+    >>> Embedding(100, 8, of="place")(np.array([[3, 100]])).shape
+    TensorShape([1, 2, 8])
     """
 
     def __init__(
@@ -27,15 +28,13 @@ class Embedding(Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.size, self.width, self.of, self.scale = size, width, of, scale
-        # Without autocast, mixed precision casts the rows that are used and not the whole table.
-        self.vectors = self.add_weight(
-            name="vectors",
-            shape=(size + 1, width),
-            initializer=keras.initializers.RandomNormal(stddev=scale),
-            autocast=False,
-        )
-        self.vectors.follows, self.vectors.regularized = of, regularized
+        self.of, self.regularized = of, regularized
+        initializer = keras.initializers.RandomNormal(stddev=scale)
+        # Without autocast, mixed precision casts the rows that are used and not all of them.
+        self.vectors = self.add_weight(name="vectors", shape=(size + 1, width), initializer=initializer, autocast=False)
+
+    def role(self, weight_name: str) -> Role:
+        return Role(rows=self.of, regularized=self.regularized)
 
     def call(self, rows: Tensor) -> Tensor:
         return ops.cast(ops.take(self.vectors, rows, axis=0), self.compute_dtype)

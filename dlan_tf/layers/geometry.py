@@ -1,12 +1,9 @@
 """Distances between positions. A position is kilometres along three axes, and the axes are the first dimension."""
 
-from typing import Any
-
 from keras import ops
 
 from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
-
-Tensor = Any
+from dlan_tf.layers.base import Tensor
 
 
 def squared_chords(first: Tensor, second: Tensor) -> Tensor:

@@ -5,8 +5,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Layer, Tensor
 
 
 class InterpolatedMatrices(Layer):
@@ -16,6 +15,9 @@ class InterpolatedMatrices(Layer):
 
     No matrix is ever built for an interval. The call maps `(..., d)` vectors to their `(..., knots, d)` images under
     each knot's matrix, and `shares` says how to mix those. Past the last knot, its matrix serves.
+
+    >>> InterpolatedMatrices([0.0, 2.0, 6.0], d=8).shares(np.float32([3.0])).numpy()
+    array([[0.  , 0.75, 0.25]], dtype=float32)
     """
 
     def __init__(self, knots: Sequence[float], d: int, **kwargs: Any) -> None:
@@ -29,7 +31,7 @@ class InterpolatedMatrices(Layer):
 
     def call(self, vectors: Tensor) -> Tensor:
         images = ops.matmul(ops.reshape(vectors, [-1, self.d]), ops.cast(self.matrices, self.compute_dtype))
-        return ops.reshape(images, [-1, *vectors.shape[1:-1], len(self.knots), self.d])
+        return ops.reshape(images, [-1, *ops.shape(vectors)[1:-1], len(self.knots), self.d])
 
     def shares(self, intervals: Tensor) -> Tensor:
         """`(..., knots)`: at most two are above zero, and they add up to one."""

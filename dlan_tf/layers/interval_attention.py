@@ -2,9 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import MASKED, Layer
-from dlan_tf.layers.context import as_float
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import MASKED, Layer, Tensor, as_float
 from dlan_tf.layers.interval_bias import IntervalBias
 
 
@@ -23,6 +21,10 @@ class IntervalAttention(Layer):
 
     Returns the `(batch, queries, d)` output, and the `(batch, heads, queries, entries)` weights. Both are zero for a
     query that sees nothing.
+
+    >>> x, intervals, causal = np.ones((1, 5, 8)), np.ones((1, 5, 5), "f4"), np.tri(5, dtype=bool)[None]
+    >>> IntervalAttention(8, heads=2, longest=(720.0, 50.0))(x, x, causal, intervals, intervals)[0].shape
+    TensorShape([1, 5, 8])
     """
 
     def __init__(self, d: int, heads: int, longest: tuple[float, float] | None, **kwargs: Any) -> None:
@@ -37,9 +39,8 @@ class IntervalAttention(Layer):
         ]
 
     def _split_heads(self, vectors: Tensor) -> Tensor:
-        return ops.transpose(
-            ops.reshape(vectors, [-1, vectors.shape[1], self.heads, self.d // self.heads]), [0, 2, 1, 3]
-        )
+        split = ops.reshape(vectors, [-1, ops.shape(vectors)[1], self.heads, self.d // self.heads])
+        return ops.transpose(split, [0, 2, 1, 3])
 
     def call(
         self, queries: Tensor, entries: Tensor, visible: Tensor, times: Tensor, distances: Tensor
@@ -51,4 +52,4 @@ class IntervalAttention(Layer):
         visible = ops.expand_dims(visible, 1)
         weights = ops.softmax(ops.where(visible, logits / self.d**0.5, MASKED)) * as_float(visible)
         heads = ops.transpose(ops.matmul(ops.cast(weights, self.compute_dtype), values), [0, 2, 1, 3])
-        return self.to_output(ops.reshape(heads, [-1, queries.shape[1], self.d])), weights
+        return self.to_output(ops.reshape(heads, [-1, ops.shape(queries)[1], self.d])), weights

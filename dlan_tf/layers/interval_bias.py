@@ -3,8 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Layer, Tensor
 
 
 class IntervalBias(Layer):
@@ -13,7 +12,8 @@ class IntervalBias(Layer):
     The paper interpolates between a vector for the shortest interval, zero, and one for the `longest`, and sums the
     result over its `width`. That sum is affine in the interval, so the vectors are summed first.
 
-    Maps `(batch, queries, entries)` to `(batch, heads, queries, entries)`.
+    >>> IntervalBias(longest=50.0, width=8, heads=2)(np.ones((1, 3, 5), "f4")).shape  # (batch, heads, queries, entries)
+    TensorShape([1, 2, 3, 5])
     """
 
     def __init__(self, longest: float, width: int, heads: int = 1, **kwargs: Any) -> None:

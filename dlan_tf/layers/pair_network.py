@@ -1,24 +1,21 @@
-from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.context import as_float
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Layer, Role, Tensor, as_float
 
 
 class PairNetwork(Layer):
-    """Scores pairs of a query and an entry from their features, with one hidden layer that the query steers.
+    """Scores pairs of a query and an entry from named features, with one hidden layer that the query steers.
 
         logit = (v + V q) . relu(W x + b + B q)
 
-    The entries are the last axis throughout, which is the layout in which a CPU runs this fastest.
+    Takes a `(batch, queries, d)` query and features of `(batch, queries or 1, entries)`. The entries are the last axis
+    throughout, which is the layout in which a CPU runs this fastest.
 
-    Call arguments:
-        query: `(batch, queries, d)`.
-        features: a list of `(batch, queries, entries)`; `queries` may be 1 in all but the first.
+    >>> PairNetwork(16)(np.ones((2, 3, 8)), {"age": np.ones((2, 3, 5)), "visitors": np.ones((2, 1, 5))}).shape
+    TensorShape([2, 3, 5])
     """
 
     def __init__(self, hidden: int, **kwargs: Any) -> None:
@@ -29,13 +26,20 @@ class PairNetwork(Layer):
             hidden, "readout", kernel_initializer="zeros", bias_initializer=keras.initializers.RandomNormal(stddev=0.2)
         )
 
-    def build(self, query_shape: Any, features_shape: Any) -> None:
-        self.kernel = self.add_weight(name="kernel", shape=(self.hidden, len(features_shape)))
+    def build(self, query_shape: Any, features_shape: dict[str, Any]) -> None:
+        self.names = tuple(features_shape)
+        self.kernel = self.add_weight(name="kernel", shape=(self.hidden, len(self.names)))
+        for dense in (self.shift, self.readout):
+            dense.build(query_shape)
 
-    def call(self, query: Tensor, features: Sequence[Tensor]) -> Tensor:
-        queries = query.shape[1]
+    def role(self, weight_name: str) -> Role:
+        return Role(columns=tuple(self.names), hidden=True)
+
+    def call(self, query: Tensor, features: dict[str, Tensor]) -> Tensor:
+        columns, shape = [features[name] for name in self.names], ops.shape(query)[:2]
+        shape = (*shape, ops.shape(columns[0])[2])
+        full = [x if x.shape[1] == query.shape[1] else ops.broadcast_to(x, shape) for x in columns]
         # The shift rides on a constant feature, which saves a pass over the hidden layer in each direction.
-        full = [x if x.shape[1] == queries else ops.repeat(x, queries, axis=1) for x in features]
         inputs = ops.cast(ops.stack([*full, ops.ones_like(full[0])], axis=2), self.compute_dtype)
         shift = ops.expand_dims(self.shift(query), -1)
         kernel = ops.concatenate([self.kernel * ops.ones_like(shift), shift], axis=-1)

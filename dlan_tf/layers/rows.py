@@ -3,7 +3,7 @@
 import numpy as np
 from keras import ops
 
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Tensor
 
 # Up to this many sums, as for one query, are quickest scattered. A training window's share one length x length matrix.
 MOST_SCATTERED = 32

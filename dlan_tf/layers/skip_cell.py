@@ -2,8 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Layer, Tensor
 
 
 class SkipCell(Layer):
@@ -12,6 +11,9 @@ class SkipCell(Layer):
         h = sigmoid(drive + C h[chosen])
 
     Its input is the `d` numbers of the drive, then `reach` numbers that mark the chosen state, latest first.
+
+    >>> keras.layers.RNN(SkipCell(8, reach=3))(np.ones((2, 5, 8 + 3))).shape
+    TensorShape([2, 8])
     """
 
     def __init__(self, d: int, reach: int, **kwargs: Any) -> None:

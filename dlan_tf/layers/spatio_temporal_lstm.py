@@ -3,8 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Layer, Tensor
 
 
 class SpatioTemporalLSTM(Layer):
@@ -20,6 +19,9 @@ class SpatioTemporalLSTM(Layer):
     Call arguments:
         inputs: `(batch, length, width)`.
         times, distances, real: `(batch, length)`. The state stays zero until the first real entry.
+
+    >>> SpatioTemporalLSTM(8, coupled=False)(np.ones((2, 5, 4)), *np.ones((3, 2, 5))).shape
+    TensorShape([2, 5, 8])
     """
 
     def __init__(self, d: int, coupled: bool, **kwargs: Any) -> None:

@@ -2,12 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import Layer
-from dlan_tf.layers.context import as_float, per_query
-from dlan_tf.layers.geometry import Tensor
-
-# Friends are sought among this many of the most active users, so that a step costs no more in a larger log.
-POOL = 4096
+from dlan_tf.layers.base import Layer, Role, Tensor, as_float, per_query
 
 
 class UserSimilarity(Layer):
@@ -15,7 +10,7 @@ class UserSimilarity(Layer):
 
         R' = mix R + (1 - mix) sum_k w_k bank[friend_k] / sum_k w_k
 
-    The bank holds each user's mean vector over the training rows of the latest epoch. A position looks for friends
+    The bank holds the first `users` users' mean vectors over the latest epoch's rows. A position looks for friends
     with the mean of the positions up to it; w is their cosine similarity, clamped to [0, 1]. Nobody is their own
     friend, and a position with no friend stays as it is.
 
@@ -24,17 +19,23 @@ class UserSimilarity(Layer):
         user: `(batch,)`.
         visible: `(batch, length, entries)`, the entries of `summarised` that each position averages.
         summarised: `(batch, entries, d)`; in the paper, `vectors` itself.
+
+    >>> x = np.ones((1, 5, 8), "f4")
+    >>> UserSimilarity(users=10, d=8)(x, np.int32([3]), np.tri(5)[None], x).shape
+    TensorShape([1, 5, 8])
     """
 
     def __init__(self, users: int, d: int, friends: int = 2, mix: float = 7 / 8, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.pool, self.mix = min(users, POOL), mix
+        self.pool, self.mix = users, mix
         self.friends = min(friends, self.pool)
         state = {"initializer": "zeros", "trainable": False, "autocast": False}
         self.bank = self.add_weight(name="bank", shape=(self.pool, d), **state)
-        # The last column counts. The training step adds to it, outside the layer, so that replicas can pool first.
+        # The last column counts. The training step adds to it, outside the layer, so that replicas can sum first.
         self.sums = self.add_weight(name="sums", shape=(self.pool, d + 1), **state)
-        self.bank.follows = self.sums.follows = "user"
+
+    def role(self, weight_name: str) -> Role:
+        return Role(rows="user")
 
     def call(self, vectors: Tensor, user: Tensor, visible: Tensor, summarised: Tensor) -> Tensor:
         # The mean's length does not change a cosine, so the sum serves.

@@ -1,7 +1,7 @@
 """Sums a step's gradients over the replicas of a `tf.distribute` strategy, in one all-reduce.
 
 Between machines each collective costs a round trip, and TensorFlow spends three on every sparse gradient. So all values
-travel in one flat buffer, and the gradient of a table stays sparse on arrival.
+travel in one flat buffer, and the gradient of an embedding stays sparse on arrival.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _Packed = tuple[tf.Tensor, Callable[[tf.Tensor], Any]]
 
 
 def summed(values: list[Any], heights: list[int]) -> list[Any]:
-    """Every replica's sum of float32 tensors, `IndexedSlices` and `None`s. `heights` are the rows of each table."""
+    """Every replica's sum of float32 tensors, `IndexedSlices` and `None`s. `heights` are the rows of each embedding."""
     context = tf.distribute.get_replica_context()
     if context.num_replicas_in_sync == 1:
         return values
@@ -47,7 +47,7 @@ def _like(gradient: tf.IndexedSlices, flat_rows: tf.Tensor, rows: tf.Tensor) -> 
 
 
 def _as_table(gradient: tf.IndexedSlices, height: int) -> _Packed:
-    """A small table travels whole, with a last column that counts the uses of each row."""
+    """A small embedding travels whole, with a last column that counts the uses of each row."""
 
     def unpack(table: tf.Tensor) -> tf.IndexedSlices:
         rows = tf.cast(tf.where(table[:, -1] > 0)[:, 0], tf.int32)
@@ -58,7 +58,7 @@ def _as_table(gradient: tf.IndexedSlices, height: int) -> _Packed:
 
 
 def _in_own_slot(gradient: tf.IndexedSlices, context: tf.distribute.ReplicaContext) -> _Packed:
-    """Of a large table, each replica sends its rows and zeros in place of the others', so that the sum joins them."""
+    """Of a large embedding, each replica sends its rows and zeros for the others', so that the sum joins them."""
 
     def unpack(slots: tf.Tensor) -> tf.IndexedSlices:
         rows = tf.cast(slots[:, -2], tf.int32) * _BASE + tf.cast(slots[:, -1], tf.int32)

@@ -3,9 +3,7 @@
 import numpy as np
 from keras import ops
 
-from dlan_tf.layers.base import MASKED
-from dlan_tf.layers.context import as_float, per_entry, per_query
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import MASKED, Tensor, as_float, per_entry, per_query
 
 Tensors = dict[str, Tensor]
 

@@ -1,19 +1,22 @@
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import keras
 from keras import ops
+
+from dlan_tf import internals
 
 WARM_UP_STEPS = 10
 # What a regularized `Embedding` multiplies the learning rate and the weight decay by.
 REGULARIZED_RATE, REGULARIZED_DECAY = 0.3, 10.0
 
 
-@keras.saving.register_keras_serializable("dlan_tf")
-class LazyAdamW(keras.optimizers.Adam):
-    """AdamW that touches only the rows of a table that a step has used, and can anneal over one `fit`.
+@keras.saving.register_keras_serializable("dlan_tf", "LazyAdamW")
+class LazyAdamW(internals.AdamWithSharedRates):
+    """AdamW that touches only the rows of an embedding that a step has used, and can anneal over one `fit`.
 
-    Keras's AdamW decays every row and both of its moments on each step, so that a step costs as much as the tables
+    Keras's AdamW decays every row and both of its moments on each step, so that a step costs as much as the embeddings
     are large. The annealing multiplies `learning_rate`, which callbacks are therefore still free to set.
 
     Args:
@@ -24,24 +27,27 @@ class LazyAdamW(keras.optimizers.Adam):
         super().__init__(learning_rate, **kwargs)
         self.row_decay = row_decay
         self._span = self.add_variable((2,), dtype="float32", name="annealing_span")
+        self._regularized: frozenset[int] = frozenset()
+
+    def regularize(self, weights: Iterable[keras.Variable]) -> None:
+        self._regularized = frozenset(map(id, weights))
 
     def anneal(self, steps: int, done: int = 0) -> None:
         """Lets the rate fall to zero along a cosine of `steps` steps, `done` of which are past. 0 keeps it level."""
         self._span.assign([float(self.iterations.numpy()) - done, steps])
 
-    def _backend_update_step(self, grads: Any, trainable_variables: Any, learning_rate: Any) -> None:
-        """Works out once what is the same for every variable."""
+    def rates(self, learning_rate: Any) -> tuple[Any, Any]:
         step = ops.cast(self.iterations, "float32") + 1
         done, steps = step - self._span[0], self._span[1]
         cosine = 0.5 + 0.5 * ops.cos(math.pi * ops.minimum((done - 1) / ops.maximum(steps, 1.0), 1.0))
         rate = learning_rate * ops.where(steps > 0, cosine * ops.minimum(done / WARM_UP_STEPS, 1.0), 1.0)
         corrected = rate * ops.sqrt(1 - self.beta_2**step) / (1 - self.beta_1**step)
-        super()._backend_update_step(grads, trainable_variables, (corrected, rate * self.row_decay))
+        return corrected, rate * self.row_decay
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        index = self._get_variable_index(variable)
-        state = variable, self._momentums[index], self._velocities[index]
-        if getattr(self._trainable_variables[index], "regularized", False):
+        weight, *moments = self.state_of(variable)
+        state = variable, *moments
+        if id(weight) in self._regularized:
             learning_rate = learning_rate[0] * REGULARIZED_RATE, learning_rate[1] * REGULARIZED_DECAY
         if not hasattr(gradient, "indices"):
             for old, new in zip(state, self._updated(gradient, *state, *learning_rate), strict=True):
@@ -64,18 +70,9 @@ class LazyAdamW(keras.optimizers.Adam):
         return {**super().get_config(), "row_decay": self.row_decay}
 
 
-def take_pooled_gradients(optimizer: keras.Optimizer) -> None:
-    """Readies any optimizer for gradients that the step has summed over the replicas already.
-
-    Keras sums last of all, so that each replica clips, and looks for overflow, in its own share alone.
-    """
-    inner = getattr(optimizer, "inner_optimizer", optimizer)
-    inner._all_reduce_sum_gradients = list
-    if inner.clipnorm or inner.global_clipnorm or inner.clipvalue:
-        # Keras clips each use of a row apart, so the result would depend on which uses the pooling has merged.
-        inner._clip_gradients = lambda gradients: type(inner)._clip_gradients(inner, [*map(_each_row_once, gradients)])
-    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-        optimizer.check_finite = _all_finite
+def take_summed_gradients(optimizer: keras.Optimizer) -> None:
+    # Keras clips each use of a row apart, so the result would depend on which uses the all-reduce has merged.
+    internals.take_summed_gradients(optimizer, _each_row_once, _all_finite)
 
 
 def _each_row_once(gradient: Any) -> Any:
@@ -89,6 +86,6 @@ def _each_row_once(gradient: Any) -> Any:
 
 
 def _all_finite(gradients: list[Any]) -> Any:
-    """Keras's own check makes the gradient of a table dense."""
+    """Keras's own check makes the gradient of an embedding dense."""
     values = [getattr(gradient, "values", gradient) for gradient in gradients if gradient is not None]
     return ops.all(ops.stack([ops.all(ops.isfinite(value)) for value in values]))

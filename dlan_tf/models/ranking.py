@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from keras import ops
 
-from dlan_tf.layers.context import as_float, per_entry
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Tensor, as_float, per_entry
 from dlan_tf.layers.rows import Groups, pick, sum_into
 
 # Keeps a place a candidate when its probability is too small for float32.

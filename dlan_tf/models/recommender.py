@@ -1,6 +1,8 @@
 """The base of every model: what it must say, and what follows from that."""
 
 import dataclasses
+import types
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import keras
@@ -10,37 +12,52 @@ from keras import ops
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
 from dlan_tf.errors import InputError
+from dlan_tf.internals import whole_file
+from dlan_tf.layers.base import Tensor, as_float
 from dlan_tf.layers.catalog_tensors import CatalogTensors
-from dlan_tf.layers.context import Context, as_float
-from dlan_tf.layers.geometry import Tensor
-from dlan_tf.models import losses, ranking
+from dlan_tf.layers.context import Context
+from dlan_tf.models import format_1, losses, ranking, weights
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.ranking import Proposal
 from dlan_tf.models.settings import Settings
 from dlan_tf.models.trainable import Trainable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Recommender(Trainable):
     """Scores the next place for windows of check-ins (see `dlan_tf.data.preparing.windows`).
 
     A model writes `create_layers`, `encode` and `match`. It then learns by a sampled softmax and ranks by a full one,
-    unless it also overrides `query_losses` or `propose`.
+    unless it also overrides `query_losses` or `propose`. A file knows its class by the class's name, or by the
+    `stored_as="..."` in the class statement, which lets the class be renamed.
 
     Args:
         catalog: From `prepare`.
+        constants: Those of a stored model, in place of today's `CONSTANTS`.
         settings: Fields of the model's `Settings`.
     """
 
     Settings: ClassVar[type[Settings]] = Settings
+    # Numbers that shape the answers, and are no settings. The model reads them from `constants`, and stores them.
+    CONSTANTS: ClassVar[dict[str, Any]] = {}
+    uses_query_time = False
+    stored_as: ClassVar[str]
 
-    def __init__(self, catalog: Catalog, *, name: str | None = None, dtype: Any = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        constants: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
         if not isinstance(catalog, Catalog):
             raise InputError(f"a model needs the catalog of `prepare(check_ins)`. Received: {type(catalog).__name__}.")
-        super().__init__(name=name or type(self).__name__.lower(), dtype=dtype, autocast=False)
-        self.catalog = catalog
-        self.settings: Any = self.Settings.of(settings)
+        name = name or type(self).__name__.lower()
+        super().__init__(catalog, self.Settings.of(settings), name=name, dtype=dtype, autocast=False)
+        self.constants = types.SimpleNamespace(**self.CONSTANTS | dict(constants or {}))
         self.tensors = CatalogTensors(catalog, name="tensors")
         self.create_layers()
         self.built = True
@@ -48,13 +65,10 @@ class Recommender(Trainable):
         context = self.context(window)
         self.query_losses(context, self.encode(context), target)
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, stored_as: str = "") -> None:
         super().__init_subclass__()
-        keras.saving.register_keras_serializable("dlan_tf")(cls)
-
-    @property
-    def uses_query_time(self) -> bool:
-        return False
+        cls.stored_as = stored_as or cls.__name__
+        keras.saving.register_keras_serializable("dlan_tf", cls.stored_as)(cls)
 
     @property
     def scan_size(self) -> int:
@@ -86,11 +100,16 @@ class Recommender(Trainable):
         places = losses.candidates(target, target["negatives"], self.tensors.places)
         return losses.sampled_softmax(self.match(context, state, places), target)
 
+    def tallies(self, context: Context, state: Any, target: Tensors) -> list[Tensor]:
+        """What a batch adds to each of `tally_variables`."""
+        return []
+
     def propose(self, context: Context, state: Any) -> Proposal:
         return Proposal(ops.softmax(self.match(context, state, self.all_places())[:, 0]) + ranking.TINY)
 
     def all_places(self) -> Tensor:
-        return self.tensors.all_places()
+        """`(1, places)`."""
+        return ops.expand_dims(ops.arange(self.tensors.places, dtype="int32"), 0)
 
     def context(self, window: Tensors, training: bool = False) -> Context:
         """Cuts a window to the model's history. In training, also hides what serving will not always have."""
@@ -99,30 +118,55 @@ class Recommender(Trainable):
         if length < window["place"].shape[1]:
             cut |= {name: window[name][:, -length:] for name in ("place", "time", "place_draw") if name in window}
         if training:
-            visitors = ops.take(self.tensors.visitors, ops.clip(cut["place"], 0, self.tensors.places - 1), axis=0)
-            cut["hidden"] = cut["place_draw"] * visitors < self.settings.hide_places
-            cut["user"] = ops.where(window["user_draw"] < self.settings.hide_users, self.tensors.users, cut["user"])
+            visitors = self.tensors.take("visitors", ops.clip(cut["place"], 0, self.tensors.places - 1))
+            cut["hidden_places"] = cut["place_draw"] * visitors < self.settings.hide_places
+            cut["hidden_user"] = window["user_draw"] < self.settings.hide_users
             cut["timed"] = ops.logical_and(cut["timed"], window["time_draw"] >= self.settings.hide_time)
-        return self.tensors(cut)
+        return Context.of(cut, self.tensors)
 
-    def call(self, window: Tensors, training: bool = False) -> Any:
-        """The scores of each window's last query, laid out as `dlan_tf.models.ranking` says.
-
-        In training it stops short of the catalog, and returns what `compute_loss` matches with the sampled places.
-        """
-        if training:
-            context = self.context(window, training=True)
-            return context, self.encode(context, training=True)
-        return ranking.merge(window["place"], self.proposal(window), self.tensors.public)
-
-    def proposal(self, window: Tensors) -> Proposal:
+    def call(self, window: Tensors) -> Tensor:
+        """The scores of each window's last query, laid out as `dlan_tf.models.ranking` says."""
         context = self.context(window | {name: window[name][:, -1:] for name in ("query_time", "timed")})
-        return self.propose(context, self.encode(context))
+        return ranking.merge(window["place"], self.propose(context, self.encode(context)), self.tensors.public)
 
-    def training_loss(self, encoded: Any, target: Tensors) -> Tensor:
+    def loss_and_tallies(self, window: Tensors, target: Tensors) -> tuple[Tensor, list[Tensor]]:
         """Each weight is a share of the whole batch, so the replicas' losses add up to one device's."""
-        context, state = encoded
-        return ops.sum(self.query_losses(context, state, target) * as_float(target["weight"]))
+        context = self.context(window, training=True)
+        state = self.encode(context, training=True)
+        loss = ops.sum(self.query_losses(context, state, target) * as_float(target["weight"]))
+        return loss, self.tallies(context, state, target)
+
+    def copy(self, catalog: Catalog | None = None, dtype: Any = "float32", **changes: Any) -> Self:
+        """The model with no optimizer, in the current strategy's scope, for this catalog or another."""
+        settings = dataclasses.asdict(self.settings) | changes
+        catalog = self.catalog if catalog is None else catalog
+        copy = type(self)(catalog, name=self.name, dtype=dtype, constants=vars(self.constants), **settings)
+        weights.transfer(self, copy)
+        return copy
+
+    def state(self, seeds: bool = False) -> weights.Named:
+        """The weights and the optimizer's variables, by name."""
+        named, optimizer = weights.named_weights(self, seeds=seeds), getattr(self, "optimizer", None)
+        return named | weights.named_moments(optimizer, named) if optimizer and optimizer.built else named
+
+    def save_own_variables(self, store: Any) -> None:
+        self.skip_sublayers()
+        store["format_version"] = np.array(FORMAT_VERSION)
+        for name, values in weights.store(self.state()).items():
+            store[name] = values
+
+    def load_own_variables(self, store: Any) -> None:
+        self.skip_sublayers()
+        if "format_version" in store:
+            stored = {name: store[name] for name in store.keys() - {"format_version"}}
+        else:
+            named, optimizer = weights.named_weights(self), getattr(self, "optimizer", None)
+            stored = format_1.stored_weights(whole_file(store), self.stored_as, named, optimizer)
+        named, moments = self.state(), [name for name in stored if name.startswith(weights.OPTIMIZER)]
+        if not moments or any(name.removesuffix(weights.COLUMNS) not in named for name in moments):
+            # One of the two has no optimizer, or another one.
+            named, stored = weights.named_weights(self), {name: stored[name] for name in stored.keys() - moments}
+        weights.restore(named, stored)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -130,16 +174,20 @@ class Recommender(Trainable):
             "name": self.name,
             "dtype": self.dtype_policy.name,
             "settings": dataclasses.asdict(self.settings),
+            "constants": vars(self.constants),
             "catalog": self.catalog.to_text(),
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Recommender":
         if config["format_version"] > FORMAT_VERSION:
             raise InputError(f"the model has format {config['format_version']}, from a later dlan-tf. Upgrade it.")
-        return cls(
-            Catalog.from_text(config["catalog"]), name=config["name"], dtype=config["dtype"], **config["settings"]
-        )
+        kind, settings, constants = cls.stored_as, config["settings"], config.get("constants")
+        if config["format_version"] == 1:
+            kind, settings = format_1.upgraded(kind, settings)
+            constants = format_1.constants(kind)
+        catalog, make = Catalog.from_text(config["catalog"]), keras.saving.get_registered_object(f"dlan_tf>{kind}")
+        return make(catalog, name=config["name"], dtype=config["dtype"], constants=constants, **settings)
 
 
 def _blank_batch(length: int) -> tuple[Tensors, Tensors]:

@@ -18,17 +18,18 @@ from dlan_tf.models.baselines.st_rnn import STRNN
 from dlan_tf.models.baselines.stan import STAN
 from dlan_tf.models.baselines.stgcn import STGCN
 from dlan_tf.models.baselines.stgn import STGN
-from dlan_tf.models.dlan import DLAN, PAPER
+from dlan_tf.models.dlan import DLAN as DLAN
+from dlan_tf.models.dlan import DefaultDLAN, PaperDLAN
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.settings import Settings
 
 MODELS: dict[str, tuple[type[Recommender], dict[str, Any]]] = {
-    "dlan": (DLAN, {}),
-    "dlan-paper": (DLAN, PAPER),
-    "dlan-vv": (DLAN, PAPER | {"intervals": False}),
-    "dlan-u": (DLAN, PAPER | {"friends": 0}),
-    "dlan-mha": (DLAN, PAPER | {"heads": 1}),
-    "dlan-base": (DLAN, PAPER | {"intervals": False, "friends": 0, "heads": 1}),
+    "dlan": (DefaultDLAN, {}),
+    "dlan-paper": (PaperDLAN, {}),
+    "dlan-vv": (PaperDLAN, {"intervals": False}),
+    "dlan-u": (PaperDLAN, {"friends": 0}),
+    "dlan-mha": (PaperDLAN, {"heads": 1}),
+    "dlan-base": (PaperDLAN, {"intervals": False, "friends": 0, "heads": 1}),
     "fpmc-lr": (FPMCLR, {}),
     "prme": (PRME, {}),
     "st-rnn": (STRNN, {}),

@@ -1,6 +1,7 @@
 """Opens a saved model."""
 
 import os
+import re
 import zipfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import keras
 from dlan_tf.errors import InputError
 from dlan_tf.models import MODEL_FILE, registry  # noqa: F401 - importing a model is what lets Keras find it
 from dlan_tf.models.recommender import Recommender
+from dlan_tf.models.weights import MISMATCH
 
 
 def load_model(path: str | os.PathLike[str]) -> Recommender:
@@ -22,6 +24,9 @@ def load_model(path: str | os.PathLike[str]) -> Recommender:
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
+        # Keras wraps what a model raises while it loads its weights.
+        if mismatch := re.search(f"{MISMATCH}.*", str(error)):
+            raise InputError(f"{file}: {mismatch[0]}") from None
         raise InputError(f"{file}: not a model of dlan-tf, or damaged. {advice}") from error
     if not isinstance(model, Recommender):
         raise InputError(f"{file}: a Keras model, but not one of dlan-tf. {advice}")

@@ -22,7 +22,7 @@ class Settings:
         patience: Stop after this many epochs without a better validation MRR, and keep the best. With 0, all epochs
             run and the learning rate falls to zero along a cosine.
         batch_queries: About how many queries make a step, over all replicas.
-        window_queries: How many of them share a window; 0 suits the number to the trails' lengths.
+        window_queries: How many of them share a window; 0 suits the number to the histories' lengths.
         negatives: How many places are sampled for a window; 0 is the whole catalog.
         hide_time, hide_users, hide_places: The share of query times and users that training withholds, and of the
             places with one visitor (for others it is divided by their number of visitors).

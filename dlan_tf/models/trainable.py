@@ -1,25 +1,32 @@
-"""How a recommender takes part in Keras's `compile`, `fit` and `evaluate`."""
+"""How a recommender takes part in Keras's `compile`, `fit`, `evaluate` and `predict`."""
 
+import contextlib
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 from keras import ops
 
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.errors import InputError
-from dlan_tf.layers.context import as_float
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.internals import ON_TENSORFLOW, SelfBuiltModel
+from dlan_tf.layers.base import Tensor, as_float
+from dlan_tf.metrics import metric_values
 from dlan_tf.models import ranking
+from dlan_tf.models.graphs import Graphs, traced
 from dlan_tf.models.losses import Tensors
-from dlan_tf.models.optimizer import LazyAdamW, take_pooled_gradients
-from dlan_tf.models.replicated import ON_TENSORFLOW, Replicated, traced
+from dlan_tf.models.optimizer import LazyAdamW, take_summed_gradients
+from dlan_tf.models.weights import named_weights
+
+LOGGED_METRICS = ("acc@1", "acc@5", "acc@10", "mrr@20")
 
 
 class Diverged(InputError):
     """Training has made a number that is not finite."""
 
-    def __init__(self, where: str, model: keras.Model) -> None:
+    def __init__(self, where: str, model: "Trainable") -> None:
         precision = "" if model.compute_dtype == "float32" else ", or use the precision float32"
         super().__init__(
             f"training diverged {where}: the loss or a weight is not finite. Lower the setting learning_rate, "
@@ -27,29 +34,31 @@ class Diverged(InputError):
         )
 
 
-class Trainable(Replicated):
-    """On TensorFlow, XLA compiles the gradients and not the whole step.
+class Trainable(SelfBuiltModel):
+    """A model that, once built in a strategy's scope, can be compiled and fitted inside it or outside.
 
-    The optimizer then updates a table's rows in place, and the same step runs under any `tf.distribute` strategy,
-    whose all-reduce XLA cannot hold. Other back ends use Keras's own steps.
+    On TensorFlow, XLA compiles the gradients and not the whole step. The optimizer then updates an embedding's rows in
+    place, and the same step runs under any `tf.distribute` strategy, whose all-reduce XLA cannot hold. Other back ends
+    use Keras's own steps.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, catalog: Catalog, settings: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._xla = self.ranks_with_xla = True
-        self.traced: Any = _Traced()
-        self._trackers = [keras.metrics.Mean(name=name) for name in ("acc@1", "acc@5", "acc@10", "mrr@20")]
+        self.catalog, self.settings, self.graphs = catalog, settings, Graphs()
+        self.distributed = False
+        if ON_TENSORFLOW:
+            import tensorflow as tf
+
+            self.distributed = tf.distribute.has_strategy()
+        self._trackers = [keras.metrics.Mean(name=name) for name in LOGGED_METRICS]
 
     @property
     def weight_decay(self) -> float:
         return self.settings.weight_decay
 
-    def training_loss(self, encoded: Any, target: Tensors) -> Tensor:
+    def loss_and_tallies(self, window: Tensors, target: Tensors) -> tuple[Tensor, list[Tensor]]:
+        """A training batch's loss, and what it adds to each of `tally_variables`."""
         raise NotImplementedError
-
-    def tallies(self, encoded: Any, target: Tensors) -> list[Tensor]:
-        """What a batch adds to each of `tally_variables`."""
-        return []
 
     @property
     def tally_variables(self) -> list[keras.Variable]:
@@ -57,22 +66,33 @@ class Trainable(Replicated):
         return []
 
     def end_epoch(self) -> None:
-        """Called by `fit` after an epoch's last step, before its validation."""
+        """Called after an epoch's last step, before its validation."""
 
-    def compile(
-        self, optimizer: Any = None, loss: None = None, jit_compile: bool | str = "auto", **kwargs: Any
-    ) -> None:
+    def _scope(self) -> contextlib.AbstractContextManager[Any]:
+        return self.distribute_strategy.scope() if self.distributed else contextlib.nullcontext()
+
+    def compile(self, optimizer: Any = None, loss: None = None, jit_compile: Any = "auto", **kwargs: Any) -> None:
         """Takes Keras's arguments, but the model brings its own loss and metrics, and by default a `LazyAdamW`."""
         if loss is not None or kwargs.get("metrics"):
             raise ValueError(f"The model has its own loss and metrics. Received: loss={loss}, {kwargs}")
-        self._xla, self.traced = bool(jit_compile) and not kwargs.get("run_eagerly"), _Traced()
-        self.ranks_with_xla = self._xla
+        self.graphs = Graphs(xla=bool(jit_compile), eager=bool(kwargs.get("run_eagerly")))
         with self._scope():
             if optimizer is None:
                 optimizer = LazyAdamW(self.settings.learning_rate, self.weight_decay)
-            super().compile(self._in_scope(optimizer), jit_compile=False if ON_TENSORFLOW else jit_compile, **kwargs)
+            elif self.distributed and isinstance(optimizer, keras.Optimizer):
+                # One that was made outside the scope has its variables on one device, so a copy takes its place.
+                in_scope = self.distribute_strategy.extended.variable_created_in_scope(optimizer.variables[0].value)
+                optimizer = optimizer if in_scope else type(optimizer).from_config(optimizer.get_config())
+            if isinstance(optimizer, LazyAdamW):
+                optimizer.regularize(weight for weight, role in named_weights(self).values() if role.regularized)
+            super().compile(optimizer, jit_compile=False if ON_TENSORFLOW else jit_compile, **kwargs)
         if ON_TENSORFLOW:
-            take_pooled_gradients(self.optimizer)
+            take_summed_gradients(self.optimizer)
+
+    def build_optimizer(self) -> None:
+        if not self.optimizer.built:
+            with self._scope():
+                self.optimizer.build(self.trainable_weights)
 
     def anneal(self, steps: int, done: int = 0) -> None:
         """Tells the default optimizer how long the fit is. With `patience` that is unknown, and its rate is level."""
@@ -82,7 +102,7 @@ class Trainable(Replicated):
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()
-        return config and {**config, "jit_compile": self._xla}
+        return config and {**config, "jit_compile": self.graphs.xla}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Keras compiles a loaded model with its own `compile` only if this method is overridden too."""
@@ -92,58 +112,81 @@ class Trainable(Replicated):
     def fit(self, x: Any = None, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
         """Keras's `fit`. The windows of `prepare` follow the model's settings, and each worker builds its own share."""
         first = kwargs.get("initial_epoch", 0)
-        self._check_catalog(x, kwargs.get("validation_data"))
-        if ON_TENSORFLOW and self.compiled and hasattr(x, "for_model"):
-            x, steps = x.for_model(self, first)
-            kwargs["steps_per_epoch"] = kwargs.get("steps_per_epoch") or steps
-        if self.distributed and hasattr(kwargs.get("validation_data"), "for_model"):
-            kwargs["validation_data"], steps = kwargs["validation_data"].for_model(self)
-            kwargs["validation_steps"] = min(kwargs.get("validation_steps") or steps, steps)
-        kwargs.setdefault("shuffle", False)
-        return super().fit(x, *args, callbacks=[_Epochs(first), *(callbacks or [])], **kwargs)
+        x, kwargs["steps_per_epoch"] = self._own_windows(x, kwargs.get("steps_per_epoch"), first)
+        validation = self._own_windows(kwargs.get("validation_data"), kwargs.get("validation_steps"))
+        kwargs["validation_data"], kwargs["validation_steps"] = validation
+        return super().fit(x, *args, callbacks=[_Epochs(first), *(callbacks or [])], **{"shuffle": False} | kwargs)
 
-    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        self._check_catalog(x)
-        return super().evaluate(x, *args, **kwargs)
+    def evaluate(self, x: Any = None, *args: Any, steps: int | None = None, **kwargs: Any) -> Any:
+        x, steps = self._own_windows(x, steps)
+        return super().evaluate(x, *args, steps=steps, **kwargs)
 
-    def _check_catalog(self, *datasets: Any) -> None:
-        for dataset in datasets:
-            self.catalog.check_windows(getattr(dataset, "catalog", self.catalog))
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """A row of scores for each query, laid out as `dlan_tf.models.ranking` says."""
+        self._own_windows(x, None)
+        return super().predict(x, *args, **kwargs)
 
-    def _compiled(self, function: Callable[..., Any], xla: bool) -> Callable[..., Any]:
-        if not ON_TENSORFLOW or self.run_eagerly:
-            return function
-        if not hasattr(self.traced, function.__name__):
-            setattr(self.traced, function.__name__, traced(function, xla))
-        return getattr(self.traced, function.__name__)
+    def _own_windows(self, x: Any, steps: int | None, initial_epoch: int | None = None) -> tuple[Any, int | None]:
+        if not ON_TENSORFLOW:
+            return x, steps
+        from dlan_tf.data.preparing.feeds import windows_for
+
+        return windows_for(self, x, steps, initial_epoch)
+
+    def on_replicas(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """Traces a step that each replica takes on its share of a batch. The first local replica gives the result."""
+        import tensorflow as tf
+
+        def run(batch: Any) -> Any:
+            strategy = self.distribute_strategy
+            # `Strategy.run` would rewrite the step's source with AutoGraph, which takes seconds and is not needed.
+            results = strategy.run(tf.autograph.experimental.do_not_convert(step), args=(batch,))
+            return strategy.experimental_local_results(results)[0]
+
+        return self.graphs.get(step.__name__, lambda: run if self.run_eagerly else traced(run))
+
+    def _execution(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """Keras's own fails on the logs of several workers, and on several steps an execution under any strategy."""
+
+        def execute(batches: Iterator[Any]) -> Any:
+            own = itertools.chain([next(batches)], itertools.islice(batches, self.steps_per_execution - 1))
+            logs = [self.on_replicas(step)(batch) for batch in own][-1]
+            return {name: value for name, value in logs.items() if name != "step_loss"}
+
+        return execute
+
+    def make_train_function(self, force: bool = False) -> None:
+        super().make_train_function(force)
+        if ON_TENSORFLOW:
+            self.train_function = self._execution(self.train_step)
+
+    def make_test_function(self, force: bool = False) -> None:
+        super().make_test_function(force)
+        if ON_TENSORFLOW:
+            self.test_function = self._execution(self.test_step)
 
     def _gradients(self, window: Tensors, target: Tensors) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         import tensorflow as tf
 
         with tf.GradientTape() as tape:
-            encoded = self(window, training=True)
-            loss = self.training_loss(encoded, target)
+            loss, tallies = self.loss_and_tallies(window, target)
             scaled = self.optimizer.scale_loss(loss)
-        return loss, tape.gradient(scaled, self.trainable_weights), self.tallies(encoded, target)
-
-    def learn(self, batch: tuple[Tensors, Tensors]) -> Tensor:
-        """One replica's part in a step. Returns the loss of the whole batch."""
-        from dlan_tf.models.all_reduce import summed
-
-        weights = self.trainable_weights
-        loss, gradients, tallies = self._compiled(self._gradients, self._xla)(*batch)
-        *pooled, loss = summed(
-            [*gradients, *tallies, loss], [weight.shape[0] if weight.ndim else 0 for weight in weights]
-        )
-        self.optimizer.apply(pooled[: len(weights)], weights)
-        self._add_tallies(pooled[len(weights) :])
-        return loss
+        return loss, tape.gradient(scaled, self.trainable_weights), tallies
 
     def train_step(self, *args: Any) -> Any:
+        """One replica's part in a step, for `model.fit` and `dlan train` alike. It logs the whole batch's loss."""
         if not ON_TENSORFLOW:
             return super().train_step(*args)
-        self._loss_tracker.update_state(self.learn(args[0]) if self.trainable_weights else 0.0)
-        return {"loss": self._loss_tracker.result()}
+        from dlan_tf.models.all_reduce import summed
+
+        weights, loss = self.trainable_weights, ops.zeros(())
+        if weights:
+            loss, gradients, tallies = self.graphs.compiled(self._gradients, self.graphs.xla)(*args[0])
+            *sums, loss = summed([*gradients, *tallies, loss], [(*weight.shape, 0)[0] for weight in weights])
+            self.optimizer.apply(sums[: len(weights)], weights)
+            self._add_tallies(sums[len(weights) :])
+        self.metrics[0].update_state(loss)
+        return {"loss": self.metrics[0].result(), "step_loss": loss}
 
     def _add_tallies(self, tallies: list[Tensor]) -> None:
         for variable, tally in zip(self.tally_variables, tallies, strict=True):
@@ -154,44 +197,46 @@ class Trainable(Replicated):
 
     def outcomes(self, window: Tensors, target: Tensors) -> Tensors:
         """The rank and the score of each held-out window's target, and the model's first choice."""
-        return self._compiled(self._outcomes, self.ranks_with_xla)(window, target["place"][:, -1:])
+        return self.graphs.compiled(self._outcomes, self.graphs.ranking_xla)(window, target["place"][:, -1:])
 
     def test_step(self, *args: Any) -> Any:
         if not ON_TENSORFLOW:
             return super().test_step(*args)
         window, target = args[0]
-        outcomes, asked = self.outcomes(window, target), as_float(target["place"][:, -1] >= 0)
-        self._loss_tracker.update_state(*_held_out_loss(outcomes, asked))
-        return {"loss": self._loss_tracker.result(), **self._track(outcomes, asked)}
+        outcomes = self.outcomes(window, target)
+        self.metrics[0].update_state(*_held_out_losses(outcomes, target))
+        return self._logs(outcomes, target)
 
-    def _track(self, outcomes: Tensors, asked: Tensor) -> Tensors:
-        rank = as_float(outcomes["rank"])
-        values = rank <= 1, rank <= 5, rank <= 10, as_float(rank <= 20) / rank
-        for tracker, value in zip(self._trackers, values, strict=True):
-            tracker.update_state(as_float(value), sample_weight=asked)
-        return {tracker.name: tracker.result() for tracker in self._trackers}
+    def predict_step(self, *args: Any) -> Any:
+        scores = super().predict_step(*args)
+        if ON_TENSORFLOW and isinstance(args[0], tuple):
+            return scores[args[0][1]["place"][:, -1] >= 0]  # empty windows fill the last batch
+        return scores
 
-    def compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None, training: bool = True) -> Tensor:
+    def _logs(self, outcomes: Tensors, target: Tensors) -> Tensors:
+        for tracker in self._trackers:
+            tracker.update_state(metric_values(tracker.name, as_float(outcomes["rank"]), ops), target["weight"][:, -1])
+        return self.get_metrics_result()
+
+    def compute_loss(self, x: Any, y: Any, y_pred: Any = None, sample_weight: Any = None, training: bool = True) -> Any:
+        """In training the target is set against sampled places, and so `y_pred`, the whole catalog, is not needed."""
         if training:
-            self._add_tallies(self.tallies(y_pred, y))
-            return self.training_loss(y_pred, y)
-        loss, counted = _held_out_loss(ranking.outcomes(y_pred, x["place"], y["place"]), y["weight"][:, 0])
+            loss, tallies = self.loss_and_tallies(x, y)
+            self._add_tallies(tallies)
+            return loss
+        loss, counted = _held_out_losses(ranking.outcomes(y_pred, x["place"], y["place"]), y)
         return ops.sum(loss * counted) / ops.maximum(ops.sum(counted), 1.0)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Tensors:
-        logs = {"loss": self._loss_tracker.result()}
-        if isinstance(y_pred, tuple):
-            return logs
-        return logs | self._track(ranking.outcomes(y_pred, x["place"], y["place"]), y["weight"][:, 0])
+        if "negatives" in y:
+            return {"loss": self.metrics[0].result()}
+        return self._logs(ranking.outcomes(y_pred, x["place"], y["place"]), y)
 
 
-def _held_out_loss(outcomes: Tensors, asked: Tensor) -> tuple[Tensor, Tensor]:
+def _held_out_losses(outcomes: Tensors, target: Tensors) -> tuple[Tensor, Tensor]:
     """The negative log likelihood and its weight. A target that the model cannot reach is left out."""
-    return -ops.log(ops.maximum(outcomes["score"], ranking.TINY)), asked * as_float(outcomes["score"] > 0)
-
-
-class _Traced:
-    """Holds traced functions where neither Keras nor a SavedModel looks for state."""
+    score = outcomes["score"]
+    return -ops.log(ops.maximum(score, ranking.TINY)), as_float(target["weight"][:, -1]) * as_float(score > 0)
 
 
 class _Epochs(keras.callbacks.Callback):
@@ -199,21 +244,17 @@ class _Epochs(keras.callbacks.Callback):
 
     def __init__(self, initial_epoch: int) -> None:
         super().__init__()
-        self._initial_epoch, self._stepped = initial_epoch, False
+        self.first_epoch = initial_epoch
 
     def on_train_begin(self, logs: Any = None) -> None:
         steps = self.params["steps"] or 0
-        self.model.anneal(steps * self.params["epochs"], done=steps * self._initial_epoch)
-
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._stepped = True
+        self.model.anneal(steps * self.params["epochs"], done=steps * self.first_epoch)
 
     def on_test_begin(self, logs: Any = None) -> None:
-        self.on_epoch_end(0)
+        self.model.end_epoch()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if self._stepped:
+        if "val_loss" not in logs:
             self.model.end_epoch()
-        self._stepped = False
-        if logs and not math.isfinite(logs["loss"]) and not self.model.stop_training:
+        if not math.isfinite(logs["loss"]) and not self.model.stop_training:
             raise Diverged(f"in epoch {epoch + 1}", self.model)

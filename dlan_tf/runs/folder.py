@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import tempfile
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +11,12 @@ import pandas as pd
 
 from dlan_tf.errors import InputError
 from dlan_tf.models import MODEL_FILE
-from dlan_tf.writing import DRAFT_PREFIX
+from dlan_tf.writing import draft_in, publish
 
 if TYPE_CHECKING:
     from dlan_tf.models.recommender import Recommender
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METRICS_FILE = "metrics.json"
 PREDICTIONS_FILE = "predictions.parquet"
 
@@ -45,14 +44,13 @@ class Run:
     def save(self, out: Path, scratch: Path | None = None) -> None:
         """Writes in `scratch`, or else beside `out`, and renames, so that the folder is whole or absent."""
         out = out.resolve()
-        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=scratch or out.parent) as aside:
-            draft = Path(aside, "run")
+        with draft_in(scratch or out.parent, "run") as draft:
             draft.mkdir()
             self.model.save(draft / MODEL_FILE)
             self.predictions.to_parquet(draft / PREDICTIONS_FILE, index=False)
             (draft / METRICS_FILE).write_text(json.dumps(self.metrics, indent=2) + "\n")
             check_free(out)
-            draft.rename(out)
+            publish(draft, out)
         self.folder = out
 
 

@@ -3,20 +3,24 @@
 import dataclasses
 import io
 import json
-import os
 import time
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dlan_tf.errors import InputError
+from dlan_tf.models.weights import Stored
 from dlan_tf.training.devices import Devices
+from dlan_tf.writing import written_whole
 
 SUFFIX = ".checkpoint"
 CHECKPOINT_SECONDS = 10.0
 # Unless an interval is given, writing takes at most this share of a fit's time.
 WRITING_SHARE = 0.02
+
+_ARRAYS = ("variables", "best")
 
 Curve = list[dict[str, float]]
 
@@ -36,8 +40,8 @@ class State:
     loss_sum: float = 0.0
     finished: bool = False
     curve: Curve = dataclasses.field(default_factory=list)
-    variables: list[np.ndarray] = dataclasses.field(default_factory=list)
-    best: list[np.ndarray] = dataclasses.field(default_factory=list)
+    variables: Stored = dataclasses.field(default_factory=dict)
+    best: Stored = dataclasses.field(default_factory=dict)
 
 
 class Checkpoint:
@@ -55,13 +59,9 @@ class Checkpoint:
 
     def write(self, state: State) -> None:
         began = time.monotonic()
-        header = vars(state) | {"variables": len(state.variables), "best": len(state.best)}
-        draft = self.file.with_suffix(SUFFIX + "-draft")
-        with draft.open("wb") as stream:
-            np.savez(stream, *state.variables, *state.best, header=json.dumps(header))
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(self.file)
+        arrays: dict[str, Any] = {f"{part}/{name}": x for part in _ARRAYS for name, x in getattr(state, part).items()}
+        with written_whole(self.file) as draft, draft.open("wb") as stream:
+            np.savez(stream, header=json.dumps(vars(state) | {part: {} for part in _ARRAYS}), **arrays)
         self._written = time.monotonic()
         self._cost = self._written - began
 
@@ -72,12 +72,12 @@ class Checkpoint:
             return None
         try:
             with np.load(io.BytesIO(content)) as archive:
-                header = json.loads(archive["header"].item())
-                count = header["variables"]
-                arrays = [archive[f"arr_{index}"] for index in range(count + header["best"])]
-            return State(**header | {"variables": arrays[:count], "best": arrays[count:]})
+                fields = json.loads(archive["header"].item())
+                for key in set(archive) - {"header"}:
+                    part, _, name = key.partition("/")
+                    fields[part][name] = archive[key]
+            return State(**fields)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise self.unusable("is damaged") from error
-
-    def unusable(self, cause: str) -> InputError:
-        return InputError(f"the checkpoint {self.file} {cause}. Remove {self.file.parent} to start anew.")
+            raise InputError(
+                f"the checkpoint {self.file} is damaged. Remove {self.file.parent} to start anew."
+            ) from error

@@ -11,9 +11,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dlan_tf.data.preparing.feeds import share_of
-from dlan_tf.data.preparing.windows import Batch
+from dlan_tf.data.preparing.windows import Batch, share_of
 from dlan_tf.errors import InputError, check_choice
+from dlan_tf.internals import mirrored_strategy
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.training.cluster import PRECISIONS, Cluster, read_cluster
 from dlan_tf.training.interrupts import killable
@@ -161,13 +161,8 @@ def _local_strategy(name: str) -> tf.distribute.Strategy:
 
 @functools.cache
 def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
-    """Two of these in a process number their collectives alike, and clash. So there is one, with its own keys."""
-
-    class MirroredStrategy(tf.distribute.MirroredStrategy):
-        _collective_key_base = 1000
-
     try:
-        return MirroredStrategy(devices)
+        return mirrored_strategy(devices)
     except json.JSONDecodeError as error:
         raise InputError("TF_CONFIG is not JSON, and TensorFlow reads it under any strategy. Unset it.") from error
 

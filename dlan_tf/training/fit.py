@@ -3,27 +3,24 @@
 The loop is not Keras's, which can only resume at the start of an epoch, but the step is the one that `model.fit` takes.
 """
 
-import contextlib
 import dataclasses
 import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn
 
-import keras
 import numpy as np
 
-from dlan_tf.data.preparing.windows import Queries, TrainingWindows
+from dlan_tf.data.preparing.windows import Encoded, Queries, TrainingWindows
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes
+from dlan_tf.models import weights
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.settings import Settings
 from dlan_tf.models.trainable import Diverged
-from dlan_tf.models.transfer import plain_copy, transfer
-from dlan_tf.progress import SILENT, Progress
 from dlan_tf.training.checkpoint import Curve, State
-from dlan_tf.training.devices import Devices
 from dlan_tf.training.interrupts import Interrupts
 from dlan_tf.training.job import Job
+from dlan_tf.training.tensorboard_writer import tensorboard_writer
 
 # Without a set number of epochs, a log is passed over until about this many queries have been seen.
 QUERY_BUDGET = 200_000
@@ -47,70 +44,64 @@ def scorer(model: Recommender) -> Recommender:
     """The model as it would be served: in float32, on one device. It is the same object, compiled once, each time."""
     if not model.distributed and model.compute_dtype == "float32":
         return model
-    if hasattr(model.traced, "scorer"):
-        transfer(model, model.traced.scorer)
-    else:
-        model.traced.scorer = plain_copy(model)
-        model.traced.scorer.ranks_with_xla = model.ranks_with_xla
-    return model.traced.scorer
+    plain = model.graphs.get("scorer", model.copy)
+    plain.graphs.ranking_xla = model.graphs.ranking_xla
+    weights.transfer(model, plain)
+    return plain
 
 
 def fit(
     model: Recommender,
-    windows: TrainingWindows,
-    epochs: int,
-    validation: Queries | None = None,
-    progress: Progress = SILENT,
-    rate: float = 1.0,
+    encoded: Encoded,
+    targets: np.ndarray,
+    job: Job,
+    epochs: int = 0,
     *,
-    job: Job | None = None,
+    validation: Queries | None = None,
+    rate: float = 1.0,
     name: str = "training",
 ) -> Curve:
     """Returns each epoch's loss and validation figures. With `patience`, the model ends as its best epoch left it.
 
     Args:
+        targets: Marks the rows to learn from.
+        epochs: By default, as the settings say.
         rate: Multiplies the model's learning rate.
         job, name: If the job holds a checkpoint of this name, the fit goes on from it.
     """
     if not model.trainable_weights:
         return []
+    windows = TrainingWindows.of(encoded, targets, model.settings, job.seed, job.devices.replicas)
+    epochs = epochs or planned_epochs(model.settings, windows.rows)
     model.compile(jit_compile=windows.steps * epochs >= XLA_STEPS)
-    model.ranks_with_xla = validation is None or len(validation) >= XLA_VALIDATION_BATCHES * model.query_batch
+    model.graphs.ranking_xla = validation is None or len(validation) >= XLA_VALIDATION_BATCHES * model.query_batch
     model.build_optimizer()
     model.optimizer.learning_rate = rate * model.settings.learning_rate
     model.anneal(windows.steps * epochs)
-    job = job or Job(Devices(model.distribute_strategy))
-    return _Fit(model, windows, validation, progress, job, name).run(epochs)
+    return _Fit(model, windows, validation, job, name).run(epochs)
 
 
 class _Fit:
     def __init__(
-        self,
-        model: Recommender,
-        windows: TrainingWindows,
-        validation: Queries | None,
-        progress: Progress,
-        job: Job,
-        name: str,
+        self, model: Recommender, windows: TrainingWindows, validation: Queries | None, job: Job, name: str
     ) -> None:
-        self.model, self.windows, self.validation, self.progress = model, windows, validation, progress
+        self.model, self.windows, self.validation, self.progress = model, windows, validation, job.progress
         self.devices, self.checkpoint = job.devices, job.checkpoint(name)
         self.patience = model.settings.patience if validation else 0
-        self.own = [variable for variable in model.variables if getattr(variable, "follows", None) != "catalog"]
+        self.own = weights.named_weights(model, seeds=True)
         self.state = self._restored()
-        self.writer = job.writer(name, self.state.step)
+        self.writer = tensorboard_writer(job.tensorboard_folder(name), self.state.step)
         self.interrupts = Interrupts(held=self.checkpoint is not None)
-        self.learn = model.on_replicas(model.learn)
 
     def run(self, epochs: int) -> Curve:
         state = self.state
-        with contextlib.closing(self.writer), self.interrupts, ThreadPoolExecutor(1) as builder:
+        with self.writer as self.log, self.interrupts, ThreadPoolExecutor(1) as builder:
             while not state.finished:
                 self._take_steps(builder)
                 figures = self._end_epoch()
                 if len(state.curve) >= epochs or 0 < self.patience <= self._epochs_since_best():
-                    _assign(self.own if state.best else [], state.best)
-                    state.finished, state.best = True, []
+                    weights.restore(self.own if state.best else {}, state.best)
+                    state.finished, state.best = True, {}
                 self._save_if_due(ends_epoch=True)
                 self.progress.note(f"Epoch {len(state.curve)}: {figures}")
         return state.curve
@@ -125,13 +116,13 @@ class _Fit:
                 batch = upcoming.result()
                 if state.step + 1 < epoch * steps:
                     upcoming = builder.submit(self.devices.shares, self.windows.batch, state.step + 1)
-                loss = float(self.learn(batch))
+                loss = float(self.model.on_replicas(self.model.train_step)(batch)["step_loss"])
                 state.step += 1
                 if not math.isfinite(loss):
                     raise Diverged(f"at step {state.step}", self.model)
                 state.loss_sum += loss
                 bar.update()
-                self.writer.write(state.step, {"step/loss": loss})
+                self.log(state.step, {"step/loss": loss})
                 if received := self._interruption():
                     bar.close()
                     self._stop(received)
@@ -144,10 +135,8 @@ class _Fit:
         self.model.end_epoch()
         logs = {"loss": state.loss_sum / self.windows.steps}
         if self.validation:
-            sample, plain = (
-                self.validation.sample(STOPPING_QUERIES if self.patience else CURVE_QUERIES),
-                scorer(self.model),
-            )
+            sample = self.validation.sample(STOPPING_QUERIES if self.patience else CURVE_QUERIES)
+            plain = scorer(self.model)
             metrics = summarize(outcomes(plain, sample.batches(plain.query_batch)))
             logs |= {f"val_{name}": float(metrics[name]) for name in ("acc@1", "acc@10", "mrr@20")}
         # Unlike machines may round a rank differently, and must yet stop after the same epoch.
@@ -155,8 +144,8 @@ class _Fit:
         state.curve.append({"epoch": len(state.curve) + 1, **logs})
         state.loss_sum = 0.0
         if self.patience and not self._epochs_since_best():
-            state.best = _values(self.own)
-        self.writer.write(state.step, {f"epoch/{name}": value for name, value in logs.items()})
+            state.best = weights.store(self.own)
+        self.log(state.step, {f"epoch/{name}": value for name, value in logs.items()})
         return ", ".join(f"{name} {value:.3f}" for name, value in logs.items())
 
     def _epochs_since_best(self) -> int:
@@ -180,30 +169,18 @@ class _Fit:
         if self.checkpoint and (self.state.finished or self.checkpoint.is_due(ends_epoch)):
             self._save()
 
-    def _variables(self, state: State) -> list[keras.Variable]:
-        return self.own if state.finished else self.own + self.model.optimizer.variables
+    def _variables(self, state: State) -> weights.Named:
+        return self.own if state.finished else self.model.state(seeds=True)
 
     def _save(self) -> None:
         if self.checkpoint and self.devices.is_chief:
-            self.checkpoint.write(dataclasses.replace(self.state, variables=_values(self._variables(self.state))))
+            self.checkpoint.write(dataclasses.replace(self.state, variables=weights.store(self._variables(self.state))))
 
     def _restored(self) -> State:
         state = self.checkpoint.read() if self.checkpoint else None
-        if self.checkpoint is None or state is None:
+        if state is None:
             return State()
-        variables = self._variables(state)
-        if [tuple(variable.shape) for variable in variables] != [values.shape for values in state.variables]:
-            raise self.checkpoint.unusable("is of a model with other layers")
-        _assign(variables, state.variables)
+        weights.restore(self._variables(state), state.variables)
         where = "the end of this fit" if state.finished else f"step {state.step:,}, in epoch {len(state.curve) + 1}"
         self.progress.note(f"Resuming from the checkpoint at {where}.")
-        return dataclasses.replace(state, variables=[])
-
-
-def _values(variables: list[keras.Variable]) -> list[np.ndarray]:
-    return [variable.numpy() for variable in variables]
-
-
-def _assign(variables: list[keras.Variable], values: list[np.ndarray]) -> None:
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)
+        return dataclasses.replace(state, variables={})

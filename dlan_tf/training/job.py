@@ -5,9 +5,9 @@ from pathlib import Path
 import keras
 
 from dlan_tf.models.recommender import Recommender
+from dlan_tf.progress import SILENT, Progress
 from dlan_tf.training.checkpoint import SUFFIX, Checkpoint
 from dlan_tf.training.devices import Devices
-from dlan_tf.training.tensorboard_writer import TensorBoardWriter
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,10 +23,12 @@ class Job:
     checkpoints: Path | None = None
     checkpoint_every: float | None = None
     tensorboard: Path | None = None
+    seed: int = 0
+    progress: Progress = SILENT
 
-    def build(self, make: Callable[..., Recommender], seed: int) -> Recommender:
+    def build(self, make: Callable[..., Recommender]) -> Recommender:
         """Calls `make(dtype=...)` in the strategy's scope."""
-        keras.utils.set_random_seed(seed)
+        keras.utils.set_random_seed(self.seed)
         with self.devices.strategy.scope():
             return make(dtype=self.devices.precision)
 
@@ -35,5 +37,5 @@ class Job:
             return None
         return Checkpoint(self.checkpoints / f"{name}{SUFFIX}", self.devices, self.checkpoint_every)
 
-    def writer(self, name: str, step: int) -> TensorBoardWriter:
-        return TensorBoardWriter(self.tensorboard / name if self.tensorboard and self.devices.is_chief else None, step)
+    def tensorboard_folder(self, name: str) -> Path | None:
+        return self.tensorboard / name if self.tensorboard and self.devices.is_chief else None

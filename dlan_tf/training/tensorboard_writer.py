@@ -1,28 +1,29 @@
 """TensorBoard logs. `tf.summary.scalar` would need the tensorboard package, which only their reader does here."""
 
-from collections.abc import Mapping
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 
-class TensorBoardWriter:
-    """Writes scalars to a folder, or nothing if that is `None`. Points after `step`, from a killed fit, are void."""
+@contextlib.contextmanager
+def tensorboard_writer(folder: Path | None, first_step: int) -> Iterator[Callable[[int, Mapping[str, float]], None]]:
+    """Gives a function that writes a step's scalars, or nothing. A killed fit's points after `first_step` are void."""
+    if folder is None:
+        yield lambda step, scalars: None
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with tf.io.TFRecordWriter(str(folder / f"events.out.tfevents.{time.time_ns()}")) as records:
 
-    def __init__(self, folder: Path | None, step: int) -> None:
-        self._writer = None
-        if folder is not None:
-            self._writer = tf.summary.create_file_writer(str(folder), flush_millis=10_000)
-            start = tf.compat.v1.SessionLog(status=tf.compat.v1.SessionLog.START)
-            event = tf.compat.v1.Event(step=step + 1, session_log=start)
-            tf.raw_ops.ImportEvent(writer=self._writer._resource, event=event.SerializeToString())
+        def write(step: int, **content: Any) -> None:
+            records.write(tf.compat.v1.Event(wall_time=time.time(), step=step, **content).SerializeToString())
+            records.flush()
 
-    def write(self, step: int, scalars: Mapping[str, float]) -> None:
-        if self._writer is not None:
-            values = [{"tag": name, "simple_value": value} for name, value in scalars.items()]
-            with self._writer.as_default():
-                tf.summary.experimental.write_raw_pb(tf.compat.v1.Summary(value=values).SerializeToString(), step)
-
-    def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
+        write(0, file_version="brain.Event:2")
+        write(first_step + 1, session_log={"status": "START"})
+        yield lambda step, scalars: write(
+            step, summary={"value": [{"tag": name, "simple_value": value} for name, value in scalars.items()]}
+        )

@@ -44,13 +44,13 @@ pickle.dump(answers, sys.stdout.buffer)
 
 # All of them are core kernels, which the stock tensorflow_model_server links.
 STOCK_OPS = """
-Abs AddV2 All Assert AssignVariableOp BatchMatMulV2 BiasAdd Cast ConcatV2 Const Cos Cumsum DisableCopyOnRead Equal Exp
-ExpandDims FloorDiv FloorMod GatherV2 Greater GreaterEqual HashTableV2 Identity IdentityN Less LessEqual Log Log1p
-LogicalAnd LogicalNot LogicalOr LookupTableFindV2 LookupTableImportV2 MatMul Max Maximum MergeV2Checkpoints Minimum
-Mul Neg NoOp NotEqual OnesLike Pack Pad PadV2 Placeholder Prod Range ReadVariableOp RealDiv Relu Reshape RestoreV2
-Rsqrt SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Square Squeeze StatefulPartitionedCall
-StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh TensorScatterUpdate TopKV2
-Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentSum VarHandleOp ZerosLike
+Abs AddV2 All Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cos Cumsum
+DisableCopyOnRead Equal Exp ExpandDims FloorDiv FloorMod GatherV2 Greater GreaterEqual HashTableV2 Identity IdentityN
+Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr LookupTableFindV2 LookupTableImportV2 MatMul Max Maximum
+MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad PadV2 Placeholder Prod Range ReadVariableOp RealDiv
+Relu Reshape RestoreV2 Rsqrt SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Square Squeeze
+StatefulPartitionedCall StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh
+TensorScatterUpdate TopKV2 Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentSum VarHandleOp ZerosLike
 """
 
 

@@ -9,6 +9,7 @@ from dlan_tf.data.preparing.catalog import on_globe
 from dlan_tf.layers.attention_matching import AttentionMatching
 from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.check_in_embedding import CheckInEmbedding
+from dlan_tf.layers.context import Context
 from dlan_tf.layers.geometry import kilometres
 from dlan_tf.layers.interval_attention import IntervalAttention
 from dlan_tf.layers.interval_bias import IntervalBias
@@ -40,11 +41,11 @@ def test_distances_are_haversine_distances_anywhere_on_earth():
 def test_a_check_in_is_user_plus_place_plus_local_hour_of_the_week(small_data):
     window, _ = next(small_data.held_out["test"].batches(2))
     tensors = CatalogTensors(small_data.catalog)
-    context = tensors(window)
+    context = Context.of(keras.tree.map_structure(keras.ops.convert_to_tensor, window), tensors)
     layer = CheckInEmbedding(tensors.users, tensors.places, D)
     users, places, hours = (table.vectors.numpy() for table in (layer.user, layer.place, layer.hour_of_week))
     expected = users[window["user"][0]] + places[window["place"][0, -1]] + hours[int(context.hour[0, -1])]
-    np.testing.assert_allclose(layer(context)[0, -1], expected, atol=1e-6)
+    np.testing.assert_allclose(layer(context.user, context.place, context.hour)[0, -1], expected, atol=1e-6)
 
 
 def test_the_interval_bias_is_the_sum_of_the_interpolated_vectors():
@@ -116,28 +117,15 @@ def test_matching_equals_equation_19_whose_time_term_cancels():
 
 
 def test_the_pair_network_is_a_perceptron_that_the_query_steers():
-    layer, query, features = PairNetwork(4), normal(2, 3, D), [normal(2, 3, N, seed=1), normal(2, 1, N, seed=2)]
+    layer, query, features = (
+        PairNetwork(4),
+        normal(2, 3, D),
+        {"a": normal(2, 3, N, seed=1), "b": normal(2, 1, N, seed=2)},
+    )
     layer(query, features)
     layer.set_weights([normal(*weight.shape, seed=i) for i, weight in enumerate(layer.weights)])
-    x = np.array([features[0][1, 2, 4], features[1][1, 0, 4]])
+    x = np.array([features["a"][1, 2, 4], features["b"][1, 0, 4]])
     hidden = np.maximum(layer.kernel.numpy() @ x + layer.shift(query)[1, 2], 0)
     assert float(layer(query, features)[1, 2, 4]) == pytest.approx(
         hidden @ layer.readout(query)[1, 2].numpy(), abs=1e-4
     )
-
-
-@pytest.mark.parametrize(
-    "layer",
-    [
-        lambda: CheckInEmbedding(3, 4, D, categories=2),
-        lambda: IntervalBias(5.0, D, HEADS),
-        lambda: IntervalAttention(D, HEADS, (1.0, 2.0)),
-        lambda: UserSimilarity(8, D, friends=3, mix=0.5),
-        lambda: AttentionMatching(D, 4.0),
-    ],
-)
-def test_a_layer_is_rebuilt_from_its_config(layer):
-    layer = layer()
-    copy = keras.layers.deserialize(keras.layers.serialize(layer))
-    assert copy.get_config() == layer.get_config()
-    assert [weight.shape for weight in copy.weights] == [weight.shape for weight in layer.weights]

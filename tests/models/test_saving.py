@@ -1,11 +1,15 @@
+import base64
+import io
 import json
 import zipfile
 
+import h5py
+import keras
 import numpy as np
 import pytest
 
 import dlan_tf
-from dlan_tf.models.transfer import plain_copy, transfer
+from dlan_tf.models.weights import stable_names, transfer
 from tests.logs import catalog_of, log_of
 
 
@@ -13,22 +17,68 @@ def test_rows_follow_their_ids_into_a_new_catalog():
     before = catalog_of(log_of([("a", "x", 0), ("a", "y", 1), ("b", "x", 2), ("gone", "closed", 3)]))
     after = catalog_of(log_of([("b", "y", 0), ("b", "new", 1), ("a", "y", 2), ("c", "x", 3)]))
     old = dlan_tf.create_model("dlan-paper", before)
-    old.network.friends.bank.assign(np.random.default_rng(0).normal(size=(3, 30)))
-    new = plain_copy(old, after)
+    old.friends.bank.assign(np.random.default_rng(0).normal(size=(3, 30)))
+    new = old.copy(after)
 
     def vector(model, place):
-        return model.network.embedding.place.vectors.numpy()[model.catalog.place_ids.get_indexer([place])[0]]
+        return model.embedding.place.vectors.numpy()[model.catalog.place_ids.get_indexer([place])[0]]
 
     for place in ("x", "y", "new", "never seen"):
         np.testing.assert_array_equal(vector(new, place), vector(old, place))
-    assert not (new.network.embedding.place.vectors.numpy() == vector(old, "closed")).all(axis=1).any()
-    banks = [dict(zip(m.catalog.user_ids, m.network.friends.bank.numpy().tolist(), strict=True)) for m in (old, new)]
+    assert not (new.embedding.place.vectors.numpy() == vector(old, "closed")).all(axis=1).any()
+    banks = [dict(zip(m.catalog.user_ids, m.friends.bank.numpy().tolist(), strict=True)) for m in (old, new)]
     assert banks[1] == {"a": banks[0]["a"], "b": banks[0]["b"], "c": [0] * 30}
 
 
 def test_weights_do_not_move_into_another_shape(small_data):
-    with pytest.raises(dlan_tf.InputError, match="change the shape"):
+    with pytest.raises(
+        dlan_tf.InputError, match=r"its embedding.user.vectors has the shape \(41, 8\) and not \(41, 32\)"
+    ):
         transfer(dlan_tf.DLAN(small_data.catalog), dlan_tf.DLAN(small_data.catalog, d=8))
+
+
+def test_a_file_names_each_weight_and_column_once(small_data, tmp_path):
+    model = dlan_tf.DLAN(small_data.catalog)
+    model.save_weights(tmp_path / "model.weights.h5")
+    with h5py.File(tmp_path / "model.weights.h5") as file:
+        assert list(file) == ["vars"]
+        assert file["vars/revisit.kernel:columns"][:].tobytes().startswith(b"age,distance,")
+        np.testing.assert_array_equal(file["vars/revisit.readout.bias"], model.revisit.readout.bias)
+    assert "fit" in dir(model)
+
+
+def test_a_missing_branch_is_zero_and_one_too_many_is_named(small_data, tmp_path):
+    window, _ = next(small_data.held_out["test"].batches(2))
+    without, with_friends = (dlan_tf.DLAN(small_data.catalog, friends=friends) for friends in (0, 2))
+    with_friends.friends.bank.assign(np.ones(with_friends.friends.bank.shape))
+    transfer(without, with_friends)
+    np.testing.assert_allclose(with_friends(window), without(window), atol=1e-7)
+
+    with_friends.settings = without.settings
+    with_friends.save(tmp_path / "model.keras")
+    with pytest.raises(dlan_tf.InputError, match=r"model.keras: .* do not fit the model: it has no friends.bank"):
+        dlan_tf.load_model(tmp_path / "model.keras")
+
+
+def test_stored_constants_outlive_a_change_of_the_defaults(small_data, tmp_path):
+    dlan_tf.DLAN(small_data.catalog, constants={"shortlist": 5}).save(tmp_path / "model.keras")
+    assert dlan_tf.load_model(tmp_path / "model.keras").copy().constants.shortlist == 5
+
+
+def test_a_statistic_that_a_stored_catalog_lacks_is_neutral(small_data):
+    arrays = dict(np.load(io.BytesIO(base64.b64decode(small_data.catalog.to_text()))))
+    older = io.BytesIO()
+    np.savez(older, **{name: values for name, values in arrays.items() if not name.startswith(("rhythm", "link"))})
+    model = dlan_tf.DLAN(dlan_tf.Catalog.from_text(base64.b64encode(older.getvalue())))
+    window, _ = next(small_data.held_out["test"].batches(2))
+    context = model.context(keras.tree.map_structure(keras.ops.convert_to_tensor, window))
+    assert not np.any(model.discovery.timeliness(context, context.anchor))
+    assert not np.any(model.tensors.links(context.anchor)[1])
+
+
+def test_unnamed_layers_keep_their_names_from_one_process_to_the_next():
+    assert stable_names(["dense_10", "place", "dense_9"]) == stable_names(["dense_1", "place", "dense"])
+    assert stable_names(["dense_10", "place", "dense_9"]) == ["dense_1", "place", "dense"]
 
 
 def test_what_is_not_a_model_is_refused(tmp_path):

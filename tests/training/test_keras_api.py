@@ -13,17 +13,17 @@ import sys
 sys.modules["tensorflow"] = None
 
 import dlan_tf
-from dlan_tf.data.preparing.feeds import training_windows
+from dlan_tf.data.preparing.windows import TrainingWindows
 from tests.training import tiny
 
 data = dlan_tf.prepare(tiny.city())
-model = dlan_tf.DLAN(data.catalog, **tiny.SETTINGS)
-windows = training_windows(data.encoded, data.split.train, model.settings, seed=0)
+model = dlan_tf.DLAN(data.catalog, friends=2, **tiny.SETTINGS)
+windows = TrainingWindows.of(data.encoded, data.split.train, model.settings, seed=0)
 model.compile()
 batches = (windows.batch(step) for step in range(10**6))
 losses = model.fit(batches, steps_per_epoch=windows.steps, epochs=4, verbose=0).history["loss"]
 assert losses[-1] < losses[0] - 0.1, losses
-assert model.network.friends.bank.numpy().any()
+assert model.friends.bank.numpy().any()
 """
 
 

@@ -4,10 +4,11 @@ import pytest
 import tensorflow as tf
 
 import dlan_tf
-from dlan_tf.data.preparing.feeds import training_windows
+from dlan_tf.data.preparing.windows import TrainingWindows
 from dlan_tf.errors import InputError
 from dlan_tf.training.devices import best_precision
 from dlan_tf.training.fit import fit, scorer
+from dlan_tf.training.job import Job
 from tests.training import tiny
 
 MIXED = ["mixed_float16", "mixed_bfloat16"]
@@ -30,7 +31,7 @@ def world(tiny_city):
 def fitted(data, name, precision):
     keras.utils.set_random_seed(0)
     model = dlan_tf.create_model(name, data.catalog, dtype=precision, dropout=0, **tiny.SETTINGS)
-    curve = fit(model, training_windows(data.encoded, data.split.train, model.settings, 0), epochs=2)
+    curve = fit(model, data.encoded, data.split.train, Job(), epochs=2)
     return model, [epoch["loss"] for epoch in curve]
 
 
@@ -48,8 +49,8 @@ def test_loss_scaling_never_makes_a_table_dense_and_skips_an_overflow(world):
     model = dlan_tf.create_model("dlan-paper", world.catalog, dtype="mixed_float16", **tiny.SETTINGS)
     model.compile(jit_compile=False)
     model.build_optimizer()
-    batch = training_windows(world.encoded, world.split.train, model.settings, 0).batch(0)
-    step, table = model.on_replicas(model.learn), model.network.embedding.place.vectors
+    batch = TrainingWindows.of(world.encoded, world.split.train, model.settings, 0).batch(0)
+    step, table = model.on_replicas(model.train_step), model.embedding.place.vectors
 
     graph = step.get_concrete_function(batch).graph
     graphs = [graph, *(function.graph for function in graph._functions.values())]
@@ -61,7 +62,7 @@ def test_loss_scaling_never_makes_a_table_dense_and_skips_an_overflow(world):
 
     before = table.numpy()
     model.optimizer.dynamic_scale.assign(2.0**60)
-    assert tf.math.is_finite(step(batch))
+    assert tf.math.is_finite(step(batch)["step_loss"])
     assert model.optimizer.dynamic_scale.numpy() == 2.0**59
     np.testing.assert_array_equal(table.numpy(), before)
 

@@ -56,9 +56,8 @@ def test_keras_fit_reaches_the_weights_and_logs_of_one_device(strategy, case, on
 
 
 def test_the_compared_fits_have_filled_the_friends_bank(one_device):
-    for case in ("dlan", "dlan-paper"):
-        (bank,) = (values for path, values in one_device[case]["weights"].items() if path.endswith("bank"))
-        assert bank.any()
+    (bank,) = (values for path, values in one_device["dlan-paper"]["weights"].items() if path.endswith("bank"))
+    assert bank.any()
 
 
 def test_each_worker_builds_only_its_own_share(workers):

@@ -1,6 +1,7 @@
 """A run that is stopped, at any point, and started again."""
 
 import contextlib
+import functools
 import json
 import signal
 import time
@@ -13,9 +14,9 @@ import tensorflow as tf
 import dlan_tf
 from dlan_tf.errors import InputError
 from dlan_tf.runs.training import unfinished
+from dlan_tf.training import fit
 from dlan_tf.training.checkpoint import Checkpoint, State
 from dlan_tf.training.devices import Devices
-from dlan_tf.training.tensorboard_writer import TensorBoardWriter
 from tests.training import tiny
 
 # Dropout is on, and the rate is so high that validation soon gets worse.
@@ -34,10 +35,10 @@ def train(check_ins, out, **changes):
 @contextlib.contextmanager
 def watching_steps(stop_after=None, signal_number=None):
     """Lists the steps taken. After `stop_after` of them, dies before it can save, or receives a signal."""
-    steps, write = [], TensorBoardWriter.write
+    steps, writer = [], fit.tensorboard_writer
 
-    def watch(writer, step, scalars):
-        write(writer, step, scalars)
+    def watch(write, step, scalars):
+        write(step, scalars)
         if "step/loss" in scalars:
             steps.append(step)
             if len(steps) == stop_after:
@@ -45,7 +46,12 @@ def watching_steps(stop_after=None, signal_number=None):
                     raise Killed
                 signal.raise_signal(signal_number)
 
-    with mock.patch.object(TensorBoardWriter, "write", watch):
+    @contextlib.contextmanager
+    def watched(*arguments):
+        with writer(*arguments) as write:
+            yield functools.partial(watch, write)
+
+    with mock.patch.object(fit, "tensorboard_writer", watched):
         yield steps
 
 
@@ -94,13 +100,12 @@ def test_every_phase_goes_on_where_it_stopped(tiny_city, tmp_path, unbroken, ctr
 def test_sigkill_while_a_checkpoint_is_written(tiny_file, tmp_path, unbroken):
     out, work = tmp_path / "run", tmp_path / "run.unfinished"
     command = ["train", tiny_file, "--out", out, "--model=dlan-paper", "--checkpoint-every=0", *tiny.options(SETTINGS)]
-    draft = work / "training.checkpoint-draft"
     with tiny.python("-m", "dlan_tf", *command) as process:
         while process.poll() is None:
-            if (work / "training.checkpoint").exists() and draft.exists():
+            if (work / "training.checkpoint").exists() and any(work.glob(".draft-*")):
                 process.send_signal(signal.SIGSTOP)
                 time.sleep(0.05)
-                if draft.exists():
+                if any(work.glob(".draft-*")):
                     break
                 process.send_signal(signal.SIGCONT)
             time.sleep(0.0005)
@@ -114,7 +119,7 @@ def test_sigkill_while_a_checkpoint_is_written(tiny_file, tmp_path, unbroken):
     tiny.assert_same_run(run, unbroken[0])
 
 
-def test_carrying_on_from_an_earlier_run_resumes(tiny_city, tmp_path, unbroken):
+def test_fine_tuning_from_an_earlier_run_resumes(tiny_city, tmp_path, unbroken):
     later = tiny_city.assign(timestamp=tiny_city["timestamp"] + np.timedelta64(20, "D"))
     arguments = {"model": None, "settings": {}, "from_run": unbroken[0].folder}
     expected = train(later, None, **arguments)
@@ -178,7 +183,7 @@ def test_files_of_the_users_are_left_alone(tmp_path):
 
 def test_a_damaged_or_foreign_checkpoint_is_refused(tmp_path):
     checkpoint = Checkpoint(tmp_path / "training.checkpoint", Devices())
-    checkpoint.write(State(variables=[np.ones(1000)]))
+    checkpoint.write(State(variables={"weight": np.ones(1000)}))
     whole = checkpoint.file.read_bytes()
     for content in (whole[:-100], whole[:500] + b"x" + whole[501:], b"text"):
         checkpoint.file.write_bytes(content)

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import io
 import json
+import zlib
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,7 +20,6 @@ from dlan_tf.data.zones import zones_of
 from dlan_tf.errors import InputError
 
 EARTH_RADIUS_KM = 6371.0088
-NEIGHBOUR_RANKS = (4, 32)
 
 
 def on_globe(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
@@ -48,6 +48,8 @@ class Catalog:
     visitors: np.ndarray
     check_ins: np.ndarray
     rhythm: np.ndarray
+    rhythm_hours: np.ndarray
+    max_links: int
     link_start: np.ndarray
     link_place: np.ndarray
     link_users: np.ndarray
@@ -93,6 +95,8 @@ class Catalog:
             visitors=visitors[places].astype(np.int32),
             check_ins=check_ins[places].astype(np.int32),
             rhythm=place_statistics.rhythms(place[first_visits], hours, len(places)),
+            rhythm_hours=np.array(place_statistics.RHYTHM_HOURS),
+            max_links=place_statistics.MAX_LINKS,
             link_start=link_start,
             link_place=link_place,
             link_users=link_users,
@@ -129,13 +133,18 @@ class Catalog:
         """`(3, places)`: kilometres from the most visited place. float32 holds them to a metre anywhere on Earth."""
         return (on_globe(self.latitude, self.longitude) - self.centre).astype(np.float32)
 
-    @cached_property
-    def spacing_km(self) -> np.ndarray:
-        """`(2, places)`: the distance to the 4th and the 32nd nearest public place, small in a crowded spot."""
+    @property
+    def longest_intervals(self) -> tuple[float, float]:
+        """Bounds on the hours and the kilometres between two training rows."""
+        diagonal = float(np.linalg.norm(np.ptp(self.position, axis=1)))
+        return max((self.trained_until - self.trained_from) / local_time.HOUR, 1.0), max(diagonal, 0.01)
+
+    def spacing_km(self, ranks: list[int]) -> np.ndarray:
+        """`(ranks, places)`: the distance to each place's n-th nearest public place, small in a crowded spot."""
         from scipy.spatial import KDTree
 
         tree = KDTree(self.position[:, : max(self.public, 1)].T, balanced_tree=False)
-        return tree.query(self.position.T, k=[min(rank, tree.n) for rank in NEIGHBOUR_RANKS])[0].T.astype(np.float32)
+        return tree.query(self.position.T, k=[min(rank, tree.n) for rank in ranks])[0].T.astype(np.float32)
 
     @cached_property
     def places(self) -> pd.DataFrame:
@@ -146,13 +155,14 @@ class Catalog:
             {name: text for name, text in texts.items() if (text != "").any()} | columns, self.place_ids.rename(PLACE)
         )
 
-    def check_windows(self, other: "Catalog") -> None:
-        """Refuses windows that were encoded for another catalog, in which their numbers are other places."""
-        if self is not other and not (
-            (self.origin, self.trained_until) == (other.origin, other.trained_until)
-            and self.place_ids.equals(other.place_ids)
-            and self.user_ids.equals(other.user_ids)
-        ):
+    @cached_property
+    def fingerprint(self) -> int:
+        """Tells windows that were encoded for this catalog from others, whose numbers are other places."""
+        texts = (str(self.origin), str(self.trained_until), *self.place_ids.tolist(), *self.user_ids.tolist())
+        return zlib.crc32("\0".join(texts).encode()) >> 1
+
+    def check_windows(self, fingerprint: int) -> None:
+        if fingerprint != self.fingerprint:
             raise InputError(
                 "the model's catalog is not that of this split. To score rows after "
                 f"{local_time.iso(self.trained_until)}, give `dlan_tf.evaluate` the check-ins themselves; to learn "
@@ -172,7 +182,7 @@ class Catalog:
         values = dict(np.load(io.BytesIO(base64.b64decode(text))))
         for name, value in json.loads(values.pop("json").tobytes()).items():
             values[name] = pd.Index(value) if isinstance(value, list) else value
-        return cls(**values)
+        return cls(**place_statistics.neutral(len(values["place_ids"])) | values)
 
 
 def _newest_text(log: SortedCheckIns, column: str, place: np.ndarray, places: int) -> pd.Index:

@@ -1,7 +1,4 @@
-"""Windows as `tf.data.Dataset`s.
-
-Each has its `catalog`, and a `for_model` that cuts it anew for a model's settings and replicas.
-"""
+"""Windows as `tf.data.Dataset`s."""
 
 import itertools
 import sys
@@ -9,30 +6,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from dlan_tf.data.preparing.windows import Batch, Encoded, Queries, TrainingWindows
+from dlan_tf.data.preparing.windows import Batch, Encoded, Queries, TrainingWindows, share_of
+from dlan_tf.errors import InputError
+from dlan_tf.internals import DatasetWrapper
 
-Step = Callable[[int, slice], Batch]
-
-
-def share_of(replica: int, replicas: int) -> slice:
-    """The windows of a batch that fall to one replica."""
-    return slice(replica, None, replicas)
+QUERY_BATCH = 32
 
 
-def training_windows(
-    encoded: Encoded, targets: np.ndarray, settings: Any, seed: int, replicas: int = 1
-) -> TrainingWindows:
-    """The windows that a model's settings ask for."""
-    names = ("history", "window_queries", "batch_queries", "negatives")
-    sizes = {name: getattr(settings, name) for name in names}
-    return TrainingWindows(encoded, targets, seed=seed, replicas=replicas, **sizes)
-
-
-def as_dataset(batches: Callable[[], Iterable[Batch]], example: Batch, count: int | None = None) -> Any:
-    """A `tf.data.Dataset` of batches shaped like `example`: `count` of them, if that is known."""
-    import tensorflow as tf
-
+def as_dataset(batches: Callable[[], Iterable[Batch]], example: Batch, count: int | None = None) -> tf.data.Dataset:
+    """A dataset of batches shaped like `example`: `count` of them, if that is known."""
     signature = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), example)
     dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
     if count is not None:
@@ -40,54 +24,70 @@ def as_dataset(batches: Callable[[], Iterable[Batch]], example: Batch, count: in
     return dataset.prefetch(2)
 
 
-def _shared_out(model: Any, batch: Step, steps: range) -> Any:
+class _WindowDataset(DatasetWrapper, tf.data.Dataset):
+    def __init__(self, wrapped: tf.data.Dataset) -> None:
+        self.wrapped = wrapped
+        super().__init__(tf.data.experimental.to_variant(wrapped))
+
+    @property
+    def element_spec(self) -> Any:
+        return self.wrapped.element_spec
+
+
+class QueryDataset(_WindowDataset):
+    """Held-out queries, one a window."""
+
+    def __init__(self, queries: Queries) -> None:
+        self.queries = queries
+        count = -(-len(queries) // QUERY_BATCH)
+        super().__init__(as_dataset(lambda: queries.batches(QUERY_BATCH), next(queries.batches(QUERY_BATCH)), count))
+
+
+class TrainingDataset(_WindowDataset):
+    """An epoch of training windows, shuffled and sampled anew each time that it is read."""
+
+    def __init__(self, encoded: Encoded, targets: np.ndarray, seed: int) -> None:
+        self.encoded, self.targets, self.seed = encoded, targets, seed
+        windows = TrainingWindows(encoded, targets, seed=seed)
+        epochs = (range(start, start + windows.steps) for start in itertools.count(step=windows.steps))
+        super().__init__(as_dataset(lambda: map(windows.batch, next(epochs)), windows.batch(0), windows.steps))
+
+
+def windows_for(model: Any, dataset: Any, steps: int | None, initial_epoch: int | None) -> tuple[Any, int | None]:
+    """A dataset cut anew for a model's settings and replicas, and its steps. Only training has an `initial_epoch`."""
+    if isinstance(dataset, tf.data.Dataset):
+        _check(model, dataset, training=initial_epoch is not None)
+    replicas = model.distribute_strategy.num_replicas_in_sync
+    if isinstance(dataset, TrainingDataset) and initial_epoch is not None and model.compiled:
+        own = TrainingWindows.of(dataset.encoded, dataset.targets, model.settings, dataset.seed, replicas)
+        # Endless batches, from the first epoch that the model has not begun.
+        first = max(initial_epoch, -(-int(model.optimizer.iterations.numpy()) // own.steps))
+        return _shared_out(model, own.batch, range(first * own.steps, sys.maxsize)), steps or own.steps
+    if isinstance(dataset, QueryDataset) and model.distributed:
+        queries, size = dataset.queries, replicas * -(-QUERY_BATCH // replicas)
+        count = min(-(-len(queries) // size), steps or sys.maxsize)
+        return _shared_out(model, lambda step, share: queries.batch(step, size, share), range(count)), count
+    return dataset, steps
+
+
+def _check(model: Any, dataset: tf.data.Dataset, training: bool) -> None:
+    """By its first batch, since a dataset that was derived from one of ours no longer has its type."""
+    for batch in dataset.take(1):
+        window, target = batch if isinstance(batch, tuple) else (batch, {})
+        model.catalog.check_windows(int(window["catalog"].numpy().flat[0]))
+        if training and "negatives" not in target:
+            raise InputError("these are held-out queries, which are not for learning. Give `fit` the `data.train`.")
+
+
+def _shared_out(model: Any, batch: Callable[[int, slice], Batch], steps: range) -> Any:
     """A dataset in which each worker builds the shares of its own replicas, and no others."""
 
-    def local(worker: int, workers: int, replicas: int) -> Any:
-        own = range(worker * replicas // workers, (worker + 1) * replicas // workers)
+    def local(context: tf.distribute.InputContext) -> tf.data.Dataset:
+        replicas = context.num_replicas_in_sync
+        own = np.split(np.arange(replicas), context.num_input_pipelines)[context.input_pipeline_id]
         shares = [share_of(replica, replicas) for replica in own]
-        return as_dataset(
-            lambda: (batch(step, share) for step in steps for share in shares), batch(steps[0], shares[0])
-        )
+        return as_dataset(lambda: (batch(step, x) for step in steps for x in shares), batch(steps[0], shares[0]))
 
     if not model.distributed:
-        return local(0, 1, 1)
-    return model.distribute_strategy.distribute_datasets_from_function(
-        lambda context: local(context.input_pipeline_id, context.num_input_pipelines, context.num_replicas_in_sync)
-    )
-
-
-def queries_dataset(queries: Queries, size: int = 32) -> Any:
-    def for_model(model: Any) -> tuple[Any, int]:
-        replicas = model.distribute_strategy.num_replicas_in_sync
-        whole = replicas * -(-size // replicas)
-
-        def batch(step: int, share: slice) -> Batch:
-            window, target = next(Queries(queries.encoded, queries.rows[step * whole :][:whole]).batches(whole))
-            return {name: x[share] for name, x in window.items()}, {name: x[share] for name, x in target.items()}
-
-        steps = -(-len(queries) // whole)
-        return _shared_out(model, batch, range(steps)), steps
-
-    dataset = as_dataset(lambda: queries.batches(size), next(queries.batches(size)), -(-len(queries) // size))
-    dataset.catalog, dataset.queries, dataset.for_model = queries.encoded.catalog, queries, for_model
-    return dataset
-
-
-def training_dataset(encoded: Encoded, targets: np.ndarray, seed: int) -> Any:
-    windows = TrainingWindows(encoded, targets, seed=seed)
-    starts = itertools.count(step=windows.steps)
-
-    def epoch() -> Iterable[Batch]:
-        start = next(starts)
-        return map(windows.batch, range(start, start + windows.steps))
-
-    def for_model(model: Any, initial_epoch: int = 0) -> tuple[Any, int]:
-        """Endless batches, from the first epoch that the model has not begun; and how many make an epoch."""
-        own = training_windows(encoded, targets, model.settings, seed, model.distribute_strategy.num_replicas_in_sync)
-        first = max(initial_epoch, -(-int(model.optimizer.iterations.numpy()) // own.steps))
-        return _shared_out(model, own.batch, range(first * own.steps, sys.maxsize)), own.steps
-
-    dataset = as_dataset(epoch, windows.batch(0), windows.steps)
-    dataset.catalog, dataset.for_model = encoded.catalog, for_model
-    return dataset
+        return local(tf.distribute.InputContext())
+    return model.distribute_strategy.distribute_datasets_from_function(local)

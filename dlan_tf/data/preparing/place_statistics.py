@@ -1,8 +1,10 @@
 """What all users together say about a place.
 
-Each statistic counts a user once. One person's habit therefore cannot pass for the crowd's, and training can take
+Each statistic counts a user once. One person's habit therefore cannot pass for everyone's, and training can take
 the asking user's share out again by subtracting one.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,13 @@ MAX_LINKS = 48
 RHYTHM_HOURS = (24, 12, 168)
 
 
+def neutral(places: int) -> dict[str, Any]:
+    """What stands in for a statistic that a stored catalog lacks, since it is older than the statistic."""
+    no_links = {"link_place": np.zeros(0, np.int32), "link_users": np.zeros(0, np.int32), "max_links": 48}
+    no_rhythm = {"rhythm": np.zeros((places, 6), np.float32), "rhythm_hours": np.array([24, 12, 168])}
+    return no_links | no_rhythm | {"link_start": np.zeros(places + 1, np.int32)}
+
+
 def rhythms(place: np.ndarray, hour_of_week: np.ndarray, places: int) -> np.ndarray:
     """Returns `(places, 6)`: the sums of the cosines, then of the sines, of the given visits' hours."""
     angles = [(2 * np.pi / period * hour_of_week).astype(np.float32) for period in RHYTHM_HOURS]
@@ -20,10 +29,12 @@ def rhythms(place: np.ndarray, hour_of_week: np.ndarray, places: int) -> np.ndar
     return np.stack(sums, axis=1).astype(np.float32)
 
 
-def links(user: np.ndarray, place: np.ndarray, places: int, public: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def links(
+    user: np.ndarray, place: np.ndarray, places: int, public: int, most_links: int = MAX_LINKS
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each place, the public places that were visited within two steps of it, and by how many users.
 
-    Returns the strongest `MAX_LINKS` of each in compressed rows: `start`, `linked` and `users`.
+    Returns the strongest `most_links` of each in compressed rows: `start`, `linked` and `users`.
     """
     pairs, owners = [], []
     for lag in (1, 2):
@@ -46,6 +57,6 @@ def links(user: np.ndarray, place: np.ndarray, places: int, public: int) -> tupl
     most = users.max(initial=0)
     order = stable_order(source * (most + 1) + most - users)
     counts = np.bincount(source, minlength=places)
-    strongest = order[np.arange(len(order)) - (counts.cumsum() - counts)[source[order]] < MAX_LINKS]
-    start = np.append(0, np.minimum(counts, MAX_LINKS).cumsum())
+    strongest = order[np.arange(len(order)) - (counts.cumsum() - counts)[source[order]] < most_links]
+    start = np.append(0, np.minimum(counts, most_links).cumsum())
     return start.astype(np.int32), linked[strongest].astype(np.int32), users[strongest].astype(np.int32)

@@ -1,12 +1,12 @@
 """A log made ready for `model.fit` and `evaluate`."""
 
+import importlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from dlan_tf.data.preparing import protocols
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.data.preparing.feeds import queries_dataset, training_dataset
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.data.reading.reader import read_checkins
@@ -41,24 +41,20 @@ class Prepared:
     @cached_property
     def train(self) -> Any:
         """Shuffled and sampled anew each time that it is read. `model.fit` cuts it to the model's own settings."""
-        return training_dataset(self.encoded, self.split.train, self.seed)
+        return _feeds().TrainingDataset(self.encoded, self.split.train, self.seed)
 
     @cached_property
     def validation(self) -> Any:
-        return queries_dataset(self.held_out["validation"])
+        return _feeds().QueryDataset(self.held_out["validation"])
 
     @cached_property
     def test(self) -> Any:
-        return queries_dataset(self.held_out["test"])
+        return _feeds().QueryDataset(self.held_out["test"])
 
 
-def split_log(check_ins: Any, protocol: str, split_at: Sequence[Any] | None) -> protocols.Split:
-    cuts = None
-    if split_at is not None:
-        if len(split_at) != 2:
-            raise InputError("--split-at takes two times, where validation and test begin: 2024-05-01,2024-06-01.")
-        cuts = parse_time(str(split_at[0]), "UTC"), parse_time(str(split_at[1]), "UTC")
-    return protocols.split(SortedCheckIns.of(read_checkins(check_ins)), protocol, cuts)
+def _feeds() -> Any:
+    """Imported on first use, so that preparing needs no TensorFlow."""
+    return importlib.import_module("dlan_tf.data.preparing.feeds")
 
 
 def prepare(
@@ -73,4 +69,7 @@ def prepare(
             leave 80% and 10% of the rows before and between them.
         seed: Decides the order of the training windows and the sampled negatives.
     """
-    return Prepared(split_log(check_ins, protocol, split_at), protocol, seed)
+    if split_at is not None and len(split_at) != 2:
+        raise InputError("--split-at takes two times, where validation and test begin: 2024-05-01,2024-06-01.")
+    cuts = None if split_at is None else (parse_time(str(split_at[0]), "UTC"), parse_time(str(split_at[1]), "UTC"))
+    return Prepared(protocols.split(SortedCheckIns.of(read_checkins(check_ins)), protocol, cuts), protocol, seed)

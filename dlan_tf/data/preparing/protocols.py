@@ -11,7 +11,7 @@ from dlan_tf.data.preparing.ordering import repeats
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.errors import InputError, check_choice
 
-PAPER_TRAIL_LENGTH = 100
+PAPER_CHECK_INS = 100
 TRAJECTORY_GAP = 24 * HOUR
 TRAJECTORY_LENGTH = 3
 # Logs hold people's homes, so a place with fewer visitors is recommended only to those who have been there.
@@ -71,10 +71,10 @@ def _time(log: SortedCheckIns, cuts: Cuts) -> Split:
 
 def _paper(log: SortedCheckIns, cuts: Cuts) -> Split:
     if cuts is not None:
-        raise InputError('the protocol "paper" holds out the end of each trail, not a period. Leave out --split-at.')
+        raise InputError('the protocol "paper" holds out the last check-ins, not a period. Leave out --split-at.')
     dropped: dict[str, int] = {}
     log = _frequent(log, dropped)
-    log = _keep(log, log.step < PAPER_TRAIL_LENGTH, f"past the user's first {PAPER_TRAIL_LENGTH}", dropped)
+    log = _keep(log, log.step < PAPER_CHECK_INS, f"past the user's first {PAPER_CHECK_INS}", dropped)
     remaining = np.bincount(log.user)[log.user] - log.step
     return Split(log, remaining > 2, remaining == 2, remaining == 1, dropped)
 

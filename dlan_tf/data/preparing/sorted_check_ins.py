@@ -1,4 +1,4 @@
-"""Check-ins as integer arrays: each user's trail, oldest first."""
+"""Check-ins as integer arrays: user by user, oldest first."""
 
 import dataclasses
 import hashlib
@@ -53,7 +53,7 @@ class SortedCheckIns:
         return (np.arange(len(self)) - (counts.cumsum() - counts)[self.user]).astype(np.int32)
 
     def column(self, name: str) -> pd.Series:
-        """A column of the table in the trails' order."""
+        """A column of the table in this order."""
         return self.check_ins[name].take(self.row).reset_index(drop=True)
 
     def fingerprint(self) -> str:

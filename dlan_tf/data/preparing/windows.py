@@ -1,4 +1,4 @@
-"""Cuts trails into the fixed-size batches that a model reads. NumPy alone.
+"""Cuts sorted check-ins into the fixed-size batches that a model reads. NumPy alone.
 
 A batch is `(window, target)`. A window holds up to `WINDOW` check-ins of one user, oldest first and padded on the
 left. Its Q queries follow its last Q check-ins, so that query q sees no position after `length - Q + q`.
@@ -6,6 +6,7 @@ left. Its Q queries follow its last Q check-ins, so that query q sees no positio
 | window | shape | |
 | --- | --- | --- |
 | `user` | (B,) | index in the catalog; any larger number is an unknown user |
+| `catalog` | (B,) | the catalog's fingerprint |
 | `place` | (B, L) | likewise; two unknown places are the same if their numbers are; -1 is padding |
 | `time` | (B, L) | seconds on the model's clock |
 | `query_time`, `timed` | (B, Q) | when the next visit happens, and whether the model may know |
@@ -21,7 +22,7 @@ left. Its Q queries follow its last Q check-ins, so that query q sees no positio
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,9 +40,24 @@ Arrays = dict[str, np.ndarray]
 Batch = tuple[Arrays, Arrays]
 
 
+def newest_rows(end: Any, available: Any, length: int) -> tuple[Any, Any]:
+    """The one cut of a window, for NumPy arrays and for tensors.
+
+    Returns `(B, length)`: the rows up to each `end`, which is not among them, and which of those are real. Only the
+    last `available` are; the others are padding, and stand for no row.
+    """
+    back = np.arange(length, 0, -1, dtype=np.int32)
+    return end[:, None] - back, available[:, None] >= back
+
+
+def share_of(replica: int, replicas: int) -> slice:
+    """The windows of a batch that fall to one replica."""
+    return slice(replica, None, replicas)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Encoded:
-    """SortedCheckIns in a catalog's numbers and on its clock."""
+    """Sorted check-ins in a catalog's numbers and on its clock."""
 
     log: SortedCheckIns
     catalog: Catalog
@@ -63,13 +79,13 @@ class Encoded:
 
     def cut(self, last: np.ndarray, count: np.ndarray, length: int, queries: int) -> Batch:
         """Windows whose targets are the `count` rows that end at each of the rows `last`."""
-        back = np.arange(length, -1, -1)
-        real = (back <= self.log.step[last, None]) & (count[:, None] > 0)
-        rows = np.where(real, last[:, None] - back, 0)
+        rows, real = newest_rows(last + 1, (self.log.step[last] + 1) * (count > 0), length + 1)
+        rows = rows * real
         place, time = np.where(real, self.place[rows], -1), np.where(real, self.time[rows], 0)
-        asked = back[-queries:] < count[:, None]
+        asked = newest_rows(last, count, queries)[1]
         window = {
             "user": self.user[last],
+            "catalog": np.full(len(last), self.catalog.fingerprint, np.int32),
             "place": place[:, :-1],
             "time": time[:, :-1],
             "query_time": time[:, -queries:],
@@ -94,11 +110,13 @@ class Queries:
             return self
         return dataclasses.replace(self, rows=np.sort(np.random.default_rng(0).permutation(self.rows)[:most]))
 
-    def batches(self, size: int = 32) -> Iterator[Batch]:
+    def batch(self, step: int, size: int, share: slice = slice(None)) -> Batch:
         """The last batch is filled with empty windows, so that one compiled shape serves all."""
-        for start in range(0, len(self), size):
-            rows = self.rows[start : start + size]
-            yield self.encoded.cut(np.resize(rows, size), (np.arange(size) < len(rows)).astype(int), WINDOW, 1)
+        rows = self.rows[step * size :][:size]
+        return self.encoded.cut(np.resize(rows, size)[share], (np.arange(size) < len(rows))[share] * 1, WINDOW, 1)
+
+    def batches(self, size: int = 32) -> Iterator[Batch]:
+        return (self.batch(step, size) for step in range(-(-len(self) // size)))
 
 
 class TrainingWindows:
@@ -116,7 +134,7 @@ class TrainingWindows:
         replicas: int = 1,
         seed: int = 0,
     ) -> None:
-        """`targets` marks the rows to learn from. `window_queries` of 0 suits the number to the trails' lengths."""
+        """`targets` marks the rows to learn from. `window_queries` of 0 suits the number to the histories' lengths."""
         self.encoded, self.seed, self.rows = encoded, seed, int(targets.sum())
         step = encoded.log.step
         rows = np.flatnonzero(targets)
@@ -133,6 +151,12 @@ class TrainingWindows:
         self.steps = -(-len(self._last) // self.size)
         self._sampler = NegativeSampler(encoded.catalog, negatives)
         self._shuffled = -1, self._last[:0]
+
+    @classmethod
+    def of(cls, encoded: Encoded, targets: np.ndarray, settings: Any, seed: int, replicas: int = 1) -> Self:
+        """The windows that a model's settings ask for."""
+        sizes = {name: getattr(settings, name) for name in ("history", "window_queries", "batch_queries", "negatives")}
+        return cls(encoded, targets, seed=seed, replicas=replicas, **sizes)
 
     def batch(self, step: int, share: slice = slice(None)) -> Batch:
         """The batch of a step, counted across epochs, or one replica's `share` of its windows."""

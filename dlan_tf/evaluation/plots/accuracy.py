@@ -44,7 +44,7 @@ def learning_curves(run: Any) -> Figure:
     else:
         raise InputError(f"give a run, or what `model.fit` returned. Received: {type(run).__name__}.")
     if curve.empty:
-        raise InputError("no epoch was trained, so there is no learning curve. A counter has none.")
+        raise InputError("no epoch was trained, so there is no learning curve. A counting baseline has none.")
 
     scored = [name for name in SERIES if f"val_{name}" in curve]
     figure = new_figure(height=HEIGHT)

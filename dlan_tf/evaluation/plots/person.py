@@ -1,4 +1,4 @@
-"""Plots of one person's trail. They show where that person lives."""
+"""Plots of one person's check-ins. They show where that person lives."""
 
 import math
 from typing import Any
@@ -56,20 +56,20 @@ def history_map(
         raise InputError("recommendations must be the table that `recommend` returns, with its first four columns.")
     picks = _of_one_user(recommendations, user, "recommendations").nsmallest(MOST_PINS, "rank")
     user = picks[USER].iloc[0]
-    trail = _read(history, catalog)
-    trail = trail[trail[USER] == user].sort_values(TIME, kind="stable").tail(WINDOW)
-    places = _places(catalog, trail, picks[PLACE])
+    rows = read_history(history, catalog)
+    rows = rows[rows[USER] == user].sort_values(TIME, kind="stable").tail(WINDOW)
+    places = _places(catalog, rows, picks[PLACE])
     picks = picks[[PLACE, "rank", "score"]].join(places, on=PLACE)
-    picks["colour"] = np.where(picks[PLACE].isin(trail[PLACE]), BLUE, ORANGE)
-    trail = trail[[PLACE]].join(places, on=PLACE).dropna(subset=COORDINATES)
+    picks["colour"] = np.where(picks[PLACE].isin(rows[PLACE]), BLUE, ORANGE)
+    rows = rows[[PLACE]].join(places, on=PLACE).dropna(subset=COORDINATES)
     pins = picks.dropna(subset=COORDINATES)
-    if trail.empty and pins.empty:
+    if rows.empty and pins.empty:
         raise InputError(f'no place of user "{user}" has a known position. Give a history with coordinates.')
 
-    # Each pin, and where the user is now, outweighs what a frame may leave out. The rest of the trail may stray.
-    needed = pd.concat([pins, trail.tail(1)])
-    weight = np.r_[np.ones(len(needed)), np.full(len(trail), 1 / max(len(trail), 1))]
-    areas = find_areas(*coordinates(pd.concat([needed, trail])), weight)
+    # Each pin, and where the user is now, outweighs what a frame may leave out. The rest of the visits may stray.
+    needed = pd.concat([pins, rows.tail(1)])
+    weight = np.r_[np.ones(len(needed)), np.full(len(rows), 1 / max(len(rows), 1))]
+    areas = find_areas(*coordinates(pd.concat([needed, rows])), weight)
 
     if listing:
         figure = style.new_figure(WIDTH + LIST_WIDTH, MAP_HEIGHT + 0.2)
@@ -82,8 +82,8 @@ def history_map(
     for axes, area in zip(panels(side, areas), areas, strict=True):
         streets = area.project(*coordinates(city[area.holds(*coordinates(city))].head(MOST_DOTS)))
         axes.scatter(streets[0], streets[1], 5, CITY, linewidths=0, rasterized=True)
-        way = area.project(*coordinates(trail))
-        _draw_trail(axes, way)
+        way = area.project(*coordinates(rows))
+        _draw_visits(axes, way)
         inside = pins[area.holds(*coordinates(pins))]
         points_per_km = 72 * 0.9 * WIDTH / min(len(areas), 2) / (2 * area.reach_km)
         _draw_pins(axes, area.project(*coordinates(inside)), inside, way[:, -1:], points_per_km)
@@ -95,7 +95,7 @@ def history_map(
         dot("Past visits", GREEN, 8, alpha=0.5),
         dot("Other places", CITY, 4),
     ]
-    note = _left_out(areas, {"past visits": trail, "next places": pins})
+    note = _left_out(areas, {"past visits": rows, "next places": pins})
     style.legend_below(figure, 3 if listing else 2, handles=handles, title=note, title_fontsize=SMALL)
     return figure
 
@@ -111,10 +111,10 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
     """
     from dlan_tf.inference.explain import attention_weights
 
-    if not hasattr(model, "proposal"):
+    if not hasattr(model, "propose"):
         raise InputError(f"give a model, such as `run.model`. Received: {type(model).__name__}.")
-    trail = _of_one_user(_read(history, model.catalog), user, "check-ins")
-    weights = attention_weights(model, trail, at)
+    rows = _of_one_user(read_history(history, model.catalog), user, "check-ins")
+    weights = attention_weights(model, rows, at)
     ago = np.arange(len(weights), 0, -1)
     heads = weights.filter(like="head_")
     chances = weights.groupby(PLACE)["repeat"].sum().nlargest(ATTENDED_PLACES)
@@ -129,7 +129,7 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
     upper.minorticks_off()
 
     style.style_axes(lower, "Chance that each visit is repeated", "Check-ins ago")
-    labels = _places(model.catalog, trail, chances.index)["label"]
+    labels = _places(model.catalog, rows, chances.index)["label"]
     row = chances.index.get_indexer(weights[PLACE])
     area = 6 + 170 * weights["repeat"] / weights["repeat"].max()
     lower.scatter(ago[row >= 0], row[row >= 0], area[row >= 0], BLUE, alpha=0.6, linewidths=0, zorder=3)
@@ -146,10 +146,6 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
     return figure
 
 
-def _read(history: Any, catalog: Catalog) -> pd.DataFrame:
-    return read_history(history, catalog)
-
-
 def _of_one_user(rows: pd.DataFrame, user: str | None, what: str) -> pd.DataFrame:
     if user is not None:
         rows = rows[rows[USER] == str(user)]
@@ -160,13 +156,13 @@ def _of_one_user(rows: pd.DataFrame, user: str | None, what: str) -> pd.DataFram
     return rows
 
 
-def _places(catalog: Catalog, trail: pd.DataFrame, others: Any) -> pd.DataFrame:
+def _places(catalog: Catalog, rows: pd.DataFrame, others: Any) -> pd.DataFrame:
     """The position and a label of each place: from the catalog, or else from the history."""
-    ids = pd.Index([*trail[PLACE], *others], dtype=object).unique()
+    ids = pd.Index([*rows[PLACE], *others], dtype=object).unique()
     columns = [*COORDINATES, NAME, CATEGORY]
     known, told = (
         table.reindex(index=ids, columns=columns).astype(dict.fromkeys([NAME, CATEGORY], object))
-        for table in (catalog.places, trail.drop_duplicates(PLACE, keep="last").set_index(PLACE))
+        for table in (catalog.places, rows.drop_duplicates(PLACE, keep="last").set_index(PLACE))
     )
     places = known.where(known.notna(), told)
     texts = places[[NAME, CATEGORY]].to_numpy(object, na_value="")
@@ -186,7 +182,7 @@ def _left_out(areas: list[Area], kinds: dict[str, pd.DataFrame]) -> str:
     return f"Not shown: {', '.join(counts)}" if counts else ""
 
 
-def _draw_trail(axes: Axes, points: np.ndarray) -> None:
+def _draw_visits(axes: Axes, points: np.ndarray) -> None:
     if not points.size:
         return
     spots, visits = np.unique(points, axis=1, return_counts=True)

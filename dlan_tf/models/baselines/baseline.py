@@ -5,9 +5,10 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.base import Tensor
+from dlan_tf.layers.base import dot as dot
+from dlan_tf.layers.context import Context
 from dlan_tf.layers.embedding import Embedding
-from dlan_tf.layers.geometry import Tensor
 from dlan_tf.models import losses
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.recommender import Recommender
@@ -29,7 +30,7 @@ class BaselineSettings(Settings):
 
 @dataclasses.dataclass(frozen=True)
 class SequenceSettings(BaselineSettings):
-    """Every check-in of a window is also a query, so that one pass over a trail serves them all."""
+    """Every check-in of a window is also a query, so that one pass over them serves them all."""
 
     history: int = 50
     window_queries: int = 50
@@ -42,11 +43,7 @@ class Baseline(Recommender):
 
     def table(self, of: str, name: str, width: int = 0, scale: float = 0.05) -> Embedding:
         """Vectors, `d` wide by default, for each place, user or category."""
-        size = {
-            "place": self.tensors.places,
-            "user": self.tensors.users,
-            "category": self.tensors.categories,
-        }[of]
+        size = {"place": self.tensors.places, "user": self.tensors.users, "category": self.tensors.categories}[of]
         return Embedding(size, width or self.settings.d, of, scale, dtype=self.dtype_policy, name=name)
 
     def pairwise_losses(self, context: Context, state: Any, target: Tensors, negatives: int = 64) -> Tensor:
@@ -54,11 +51,6 @@ class Baseline(Recommender):
         drawn = target["uniform"][:, :negatives]
         logits = self.match(context, state, losses.candidates(target, drawn, self.tensors.places))
         return losses.pairwise(logits, target, drawn)
-
-
-def dot(queries: Tensor, places: Tensor) -> Tensor:
-    """float32 `(B, Q, C)` from `(B, Q, d)` and `(B or 1, C, d)`."""
-    return as_float(ops.matmul(queries, ops.transpose(places, [0, 2, 1])))
 
 
 def is_located(context: Context) -> Tensor:

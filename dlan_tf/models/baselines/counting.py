@@ -5,15 +5,12 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from dlan_tf.layers.context import Context, as_float
-from dlan_tf.layers.geometry import Tensor
+from dlan_tf.layers.base import Tensor, as_float
+from dlan_tf.layers.context import Context
 from dlan_tf.layers.rows import sum_into
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.ranking import Proposal
 from dlan_tf.models.recommender import Recommender
-
-# All new places together weigh less than the lightest visit of the user's own.
-NEW_PLACES_WEIGHT = 1e-6
 
 
 class CountingBaseline(Recommender):
@@ -22,9 +19,9 @@ class CountingBaseline(Recommender):
     def query_losses(self, context: Context, state: Any, target: Tensors) -> Tensor:
         return ops.zeros_like(target["place"], dtype="float32")
 
-    def shares(self, counts: Tensor) -> Tensor:
-        """`(1, places)`: each place's share of the counts. Equal counts keep the catalog's order."""
-        weights = counts + 0.1 * (1.0 - as_float(self.all_places()) / self.tensors.places)
+    def popularity(self) -> Tensor:
+        """`(1, places)`: each place's share of the check-ins. Equal counts keep the catalog's order."""
+        weights = self.tensors.take("check_ins") + 0.1 * (1.0 - as_float(self.all_places()) / self.tensors.places)
         return weights / ops.sum(weights)
 
 
@@ -34,15 +31,18 @@ class VisitCounting(CountingBaseline):
     The rest of the catalog follows, by popularity.
     """
 
+    # All new places together weigh less than the lightest visit of the user's own.
+    CONSTANTS = {"new_places_weight": 1e-6}
+
     def visit_weights(self, context: Context) -> Tensor:
-        """`(B or 1, L)`, each above `NEW_PLACES_WEIGHT`."""
+        """`(B or 1, L)`, each above `new_places_weight`."""
         raise NotImplementedError
 
     def propose(self, context: Context, state: Any) -> Proposal:
         tensors = self.tensors
         own = as_float(context.real) * self.visit_weights(context)
         visits = sum_into(as_float(context.known), context.anchor, tensors.places)
-        new = ops.where(visits > 0, 0.0, NEW_PLACES_WEIGHT * self.shares(tensors.check_ins))[:, : tensors.public]
+        new = ops.where(visits > 0, 0.0, self.constants.new_places_weight * self.popularity())[:, : tensors.public]
         total = ops.maximum(ops.sum(own, axis=1, keepdims=True) + ops.sum(new, axis=1, keepdims=True), 1e-20)
         return Proposal(new / total, own / total)
 

@@ -2,9 +2,9 @@ import dataclasses
 
 from keras import ops
 
-from dlan_tf.layers.base import MASKED
-from dlan_tf.layers.context import Context, as_float
-from dlan_tf.layers.geometry import Tensor, kilometres
+from dlan_tf.layers.base import MASKED, Tensor, as_float
+from dlan_tf.layers.context import Context
+from dlan_tf.layers.geometry import kilometres
 from dlan_tf.models import losses
 from dlan_tf.models.baselines.baseline import Baseline, BaselineSettings, dot, is_located
 from dlan_tf.models.losses import Tensors
@@ -25,7 +25,7 @@ class FPMCLRSettings(BaselineSettings):
         self.require("region_km", self.region_km > 0, "above 0")
 
 
-class FPMCLR(Baseline):
+class FPMCLR(Baseline, stored_as="FPMCLR"):
     """A factorised personalised Markov chain in a local region (Cheng, Yang, Lyu and King, IJCAI 2013).
 
         logit[c] = U[user] . LU[c] + IL[last place] . LI[c]

@@ -3,24 +3,19 @@ import dataclasses
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import MASKED
-from dlan_tf.layers.context import Context, as_float
+from dlan_tf.layers.base import MASKED, Tensor, as_float
+from dlan_tf.layers.context import Context
 from dlan_tf.layers.embedding import Embedding
-from dlan_tf.layers.geometry import Tensor
 from dlan_tf.models.baselines.baseline import Baseline, SequenceSettings, dot
-
-# At first each LSTM has this weight for every user, and the long term has the rest.
-SHORT_TERM_SHARE = 0.25
-SESSION = 20
 
 
 @dataclasses.dataclass(frozen=True)
 class PLSPLSettings(SequenceSettings):
     history: int = 100
-    window_queries: int = SESSION
+    window_queries: int = 20
 
 
-class PLSPL(Baseline):
+class PLSPL(Baseline, stored_as="PLSPL"):
     """Personalised long- and short-term preference learning (Wu, Li, Zhao and Qian, TKDE 2022).
 
         x[j] = [place, category, hour, weekday]
@@ -35,6 +30,8 @@ class PLSPL(Baseline):
     """
 
     Settings = PLSPLSettings
+    # At first each LSTM has this weight for every user, and the long term has the rest.
+    CONSTANTS = {"short_term_share": 0.25, "session": 20}
 
     def create_layers(self) -> None:
         d, dtype = self.settings.d, self.dtype_policy
@@ -55,7 +52,7 @@ class PLSPL(Baseline):
 
     def short_term(self, context: Context, lstm: keras.Layer, inputs: list[Tensor], training: bool) -> Tensor:
         """The bias is an input that padding lacks, like all the others, so the state waits at zero for the session."""
-        start = -max(SESSION, context.queries)
+        start = -max(self.constants.session, context.queries)
         real = ops.expand_dims(ops.cast(context.real[:, start:], self.compute_dtype), 2)
         session = self.dropout(ops.concatenate([part[:, start:] for part in inputs], 2), training=training)
         return context.last(lstm(ops.concatenate([session * real, real], 2)))
@@ -75,7 +72,7 @@ class PLSPL(Baseline):
             self.short_term(context, self.by_category, [category, users, hour], training),
             self.long_term(context, user, ops.concatenate([place, category, hour, self.weekday(hours // 24)], 2)),
         ]
-        short = ops.split(ops.expand_dims(self.shares(context.user), 1) + SHORT_TERM_SHARE, 2, axis=2)
+        short = ops.split(ops.expand_dims(self.shares(context.user), 1) + self.constants.short_term_share, 2, axis=2)
         weighted = [
             share * ops.concatenate([self.dropout(part, training=training), ops.ones_like(part[:, :, :1])], 2)
             for share, part in zip([*short, 1 - short[0] - short[1]], parts, strict=True)

@@ -2,8 +2,9 @@ import dataclasses
 
 from keras import ops
 
-from dlan_tf.layers.context import Context, as_float, per_entry, per_query
-from dlan_tf.layers.geometry import Tensor, kilometres
+from dlan_tf.layers.base import Tensor, as_float, per_entry, per_query
+from dlan_tf.layers.context import Context
+from dlan_tf.layers.geometry import kilometres
 from dlan_tf.models.baselines.baseline import Baseline, BaselineSettings, dot, is_located
 from dlan_tf.models.losses import Tensors
 
@@ -24,7 +25,7 @@ class PRMESettings(BaselineSettings):
         self.require("taste_share", self.taste_share <= 1, "at most 1")
 
 
-class PRME(Baseline):
+class PRME(Baseline, stored_as="PRME"):
     """Personalised ranking metric embedding with its geographic weight, PRME-G (Feng et al., IJCAI 2015).
 
         P[c] = |XP[user] - XP[c]|^2        S[c] = |XS[last place] - XS[c]|^2
@@ -38,10 +39,7 @@ class PRME(Baseline):
     """
 
     Settings = PRMESettings
-
-    @property
-    def uses_query_time(self) -> bool:
-        return True
+    uses_query_time = True
 
     def create_layers(self) -> None:
         self.user, self.liked = self.table("user", "user"), self.table("place", "liked")

@@ -3,13 +3,10 @@ import math
 
 from keras import ops
 
+from dlan_tf.layers.base import Tensor
 from dlan_tf.layers.context import Context, hours_between
-from dlan_tf.layers.geometry import Tensor
 from dlan_tf.models.baselines.counting import VisitCounting
 from dlan_tf.models.settings import Settings
-
-# A visit at the wrong hour, or long ago, still counts for something.
-OTHER_HOURS, OLDEST = 0.05, 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +25,7 @@ class RoutineSettings(Settings):
         self.require("half_weight_days", self.half_weight_days > 0, "above 0")
 
 
-class Routine(VisitCounting):
+class Routine(VisitCounting, stored_as="Routine"):
     """The user's own visits, weighted by how near their time of day is to the query's, and by their age.
 
         weight = (0.05 + exp(sharpness (cos(angle between the two on a 24-hour dial) - 1))) / (1 + age / half weight)
@@ -37,13 +34,14 @@ class Routine(VisitCounting):
     """
 
     Settings = RoutineSettings
-
-    @property
-    def uses_query_time(self) -> bool:
-        return True
+    # A visit at the wrong hour, or long ago, still counts for something.
+    CONSTANTS = VisitCounting.CONSTANTS | {"other_hours": 0.05, "oldest": 1e-3}
+    uses_query_time = True
 
     def visit_weights(self, context: Context) -> Tensor:
         cosine = ops.cos((context.hour - context.query_hour) * (2 * math.pi / 24))
-        timely = ops.where(context.timed, OTHER_HOURS + ops.exp(self.settings.sharpness * (cosine - 1.0)), 1.0)
+        timely = ops.where(
+            context.timed, self.constants.other_hours + ops.exp(self.settings.sharpness * (cosine - 1.0)), 1.0
+        )
         age_days = hours_between(context.query_time, context.time) / 24
-        return timely * (OLDEST + 1.0 / (1.0 + age_days / self.settings.half_weight_days))
+        return timely * (self.constants.oldest + 1.0 / (1.0 + age_days / self.settings.half_weight_days))

@@ -5,19 +5,15 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.local_time import HOUR
-from dlan_tf.layers.context import Context, hours_between, per_query
-from dlan_tf.layers.geometry import Tensor, ground_km, kilometres
+from dlan_tf.layers.base import Tensor, per_query
+from dlan_tf.layers.context import Context, hours_between
+from dlan_tf.layers.geometry import ground_km, kilometres
 from dlan_tf.layers.interpolated_matrices import InterpolatedMatrices
 from dlan_tf.layers.skip_cell import SkipCell
 from dlan_tf.models.baselines.baseline import Baseline, BaselineSettings
 from dlan_tf.models.losses import Tensors
 
 REACH = 3
-HOUR_KNOTS = (0.0, 2.0, 6.0, 24.0)
-KM_KNOTS = (0.0, 0.5, 3.0, 20.0)
-# When the visit is taken to happen if no query time is given.
-USUAL_GAP = 3 * HOUR
 NEGATIVES = 32
 
 
@@ -41,7 +37,7 @@ class Steps(NamedTuple):
     position: Tensor  # (3, B, n, REACH)
 
 
-class STRNN(Baseline):
+class STRNN(Baseline, stored_as="STRNN"):
     """An RNN with a transition matrix for every interval of time and of distance (Liu, Wu, Wang and Tan, AAAI 2016).
 
         h(t, v) = sigmoid(sum over check-ins i within w of t: S(km from i to v) T(t - t[i]) q[i]  +  C h(t - w))
@@ -55,20 +51,19 @@ class STRNN(Baseline):
     """
 
     Settings = STRNNSettings
-
-    @property
-    def uses_query_time(self) -> bool:
-        return True
+    # With no query time, the visit is taken to happen after the usual gap.
+    CONSTANTS = {"hour_knots": [0.0, 2.0, 6.0, 24.0], "km_knots": [0.0, 0.5, 3.0, 20.0], "usual_gap_seconds": 10_800}
+    uses_query_time = True
 
     @property
     def scan_size(self) -> int:
-        return self.tensors.places * max(self.settings.d, REACH * len(KM_KNOTS))
+        return self.tensors.places * max(self.settings.d, REACH * len(self.constants.km_knots))
 
     def create_layers(self) -> None:
         d, dtype = self.settings.d, self.dtype_policy
         self.user, self.place = self.table("user", "user"), self.table("place", "place")
-        self.by_time = InterpolatedMatrices(HOUR_KNOTS, d, dtype=dtype, name="by_time")
-        self.by_distance = InterpolatedMatrices(KM_KNOTS, d, dtype=dtype, name="by_distance")
+        self.by_time = InterpolatedMatrices(self.constants.hour_knots, d, dtype=dtype, name="by_time")
+        self.by_distance = InterpolatedMatrices(self.constants.km_knots, d, dtype=dtype, name="by_distance")
         cell = SkipCell(d, REACH, dtype=dtype, name="cell")
         self.rnn = keras.layers.RNN(cell, return_sequences=True, dtype=dtype, name="rnn")
 
@@ -94,12 +89,13 @@ class STRNN(Baseline):
         states = self.rnn(ops.concatenate([drive, past.oldest], axis=2))
 
         columns = up_to[-context.queries :]
-        steps = self._steps(context, images, columns, context.query_time + ops.where(context.timed, 0, USUAL_GAP))
+        time = context.query_time + ops.where(context.timed, 0, self.constants.usual_gap_seconds)
+        steps = self._steps(context, images, columns, time)
         return steps, self.rnn.cell.carry(ops.take(states, np.maximum(columns, 0), axis=1), steps.oldest)
 
     def match(self, context: Context, state: tuple[Steps, Tensor], places: Tensor) -> Tensor:
         steps, earlier = state
-        queries, count, terms = context.queries, places.shape[1], REACH * len(KM_KNOTS)
+        queries, count, terms = context.queries, places.shape[1], REACH * len(self.constants.km_knots)
         km = kilometres(ops.reshape(steps.position, [3, -1, queries * REACH]), self.tensors.locate(places))
         km = ops.transpose(ops.reshape(km, [-1, queries, REACH, count]), [0, 1, 3, 2])
         shares = ops.reshape(self.by_distance.shares(km), [-1, queries, count, terms])

@@ -5,14 +5,14 @@ import numpy as np
 from keras import ops
 
 from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
+from dlan_tf.layers.base import Tensor, as_float, per_entry, per_query
 from dlan_tf.layers.check_in_embedding import CheckInEmbedding
-from dlan_tf.layers.context import Context, as_float, hours_between, per_entry, per_query
-from dlan_tf.layers.geometry import Tensor, kilometres
+from dlan_tf.layers.context import Context, hours_between
+from dlan_tf.layers.geometry import kilometres
 from dlan_tf.layers.interval_attention import IntervalAttention
 from dlan_tf.layers.interval_bias import IntervalBias
 from dlan_tf.models import losses
 from dlan_tf.models.baselines.baseline import Baseline, SequenceSettings, dot
-from dlan_tf.models.dlan_paper import longest_intervals
 from dlan_tf.models.losses import Tensors
 
 
@@ -32,7 +32,7 @@ class STANSettings(SequenceSettings):
         self.require("balanced_negatives", 1 <= self.balanced_negatives <= UNIFORM_DRAWS, f"from 1 to {UNIFORM_DRAWS}")
 
 
-class STAN(Baseline):
+class STAN(Baseline, stored_as="STAN"):
     """The spatio-temporal attention network (Luo, Liu and Liu, WWW 2021): two layers of one head, both with intervals.
 
         S = self-attention over user + place + hour of the week, biased by the intervals between check-ins
@@ -42,21 +42,18 @@ class STAN(Baseline):
     softmaxes, which DLAN took over: for that, train `dlan-paper` with `heads=1` and `friends=0`.
 
     Departures: the attention is causal, so that one pass serves every prefix. w goes by a check-in's distance from the
-    end of the trail and not from its start, so that it means the same in a window of any length.
+    end of the history and not from its start, so that it means the same in a window of any length.
     """
 
     Settings = STANSettings
-
-    @property
-    def uses_query_time(self) -> bool:
-        return True
+    uses_query_time = True
 
     @property
     def scan_size(self) -> int:
         return self.settings.history * self.tensors.places
 
     def create_layers(self) -> None:
-        d, dtype, longest = self.settings.d, self.dtype_policy, longest_intervals(self.catalog)
+        d, dtype, longest = self.settings.d, self.dtype_policy, self.catalog.longest_intervals
         self.embedding = CheckInEmbedding(self.tensors.users, self.tensors.places, d, dtype=dtype, name="embedding")
         self.dropout = keras.layers.Dropout(self.settings.dropout, dtype=dtype, name="dropout")
         self.attention = IntervalAttention(d, 1, longest, dtype=dtype, name="attention")
@@ -66,10 +63,8 @@ class STAN(Baseline):
         self.by_lag = self.add_weight(name="by_lag", shape=(self.settings.history,), initializer="ones", autocast=False)
 
     def encode(self, context: Context, training: bool = False) -> Tensor:
-        embedded = self.dropout(self.embedding(context), training=training)
-        hours = hours_between(per_query(context.time), per_entry(context.time))
-        km = kilometres(context.position, context.position)
-        return self.attention(embedded, embedded, context.visible(context.length), hours, km)[0]
+        embedded = self.dropout(self.embedding(context.user, context.place, context.hour), training=training)
+        return self.attention(embedded, embedded, context.visible(context.length), *context.intervals())[0]
 
     def match(self, context: Context, state: Tensor, places: Tensor) -> Tensor:
         lag = np.clip(context.lag(), 0, self.settings.history - 1)

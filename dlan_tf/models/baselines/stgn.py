@@ -3,16 +3,17 @@ from typing import ClassVar
 import keras
 from keras import ops
 
-from dlan_tf.layers.context import Context, as_float, hours_between, per_entry, previous
-from dlan_tf.layers.geometry import Tensor, ground_km
+from dlan_tf.layers.base import Tensor, as_float, per_entry
+from dlan_tf.layers.context import Context, hours_between, previous
+from dlan_tf.layers.geometry import ground_km
 from dlan_tf.layers.spatio_temporal_lstm import SpatioTemporalLSTM
 from dlan_tf.models.baselines.baseline import Baseline, SequenceSettings, dot
 
 
-class STGN(Baseline):
+class STGN(Baseline, stored_as="STGN"):
     """The spatio-temporal gated network (Zhao et al., AAAI 2019): a `SpatioTemporalLSTM` over places, then a softmax.
 
-    It has no user vector, and knows a user by their trail alone.
+    It has no user vector, and knows a user by their history alone.
 
     Departures: the paper gives each check-in the intervals to the *next* one, and the distance to the next place is
     part of the answer. Here they are those from the previous check-in, as log(1 + hours) and log(1 + km). The softmax

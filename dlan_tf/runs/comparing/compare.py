@@ -19,7 +19,7 @@ from dlan_tf.runs.folder import Run
 from dlan_tf.writing import write_json
 
 SWEPT_BY_DEFAULT = "dlan-paper"
-# What an earlier call wrote besides its cache, which a new call's results would contradict.
+# What an earlier call wrote besides its runs, which a new call's results would contradict.
 _OUTPUTS = (
     *(f"table{number}.{kind}" for number in ("", 1, 2, 3) for kind in ("md", "tex")),
     *(f"{name}.png" for name in ("plot", "sweep", "figure2", "figure3")),

@@ -8,7 +8,8 @@ import pandas as pd
 
 from dlan_tf.data.columns import USER
 from dlan_tf.evaluation.intervals import holm, interval, paired_test
-from dlan_tf.evaluation.metrics import METRICS, WITHOUT_TIME, per_query
+from dlan_tf.evaluation.metrics import WITHOUT_TIME, per_query
+from dlan_tf.metrics import METRICS
 from dlan_tf.runs.folder import Run
 
 Results = dict[str, dict[str, Any]]

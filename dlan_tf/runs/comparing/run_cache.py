@@ -1,5 +1,6 @@
 """The folder of a comparison, in which each model and seed is trained once and kept."""
 
+import contextlib
 import dataclasses
 import gc
 import hashlib
@@ -7,24 +8,26 @@ import json
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import pandas as pd
 
-import dlan_tf
 from dlan_tf.data.columns import USER
 from dlan_tf.data.preparing.prepared import Prepared
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.metrics import WITHOUT_TIME
+from dlan_tf.models import format_1
 from dlan_tf.models.registry import COUNTING_BASELINES, MODELS
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.runs.comparing.entries import Entry
 from dlan_tf.runs.folder import Run
-from dlan_tf.runs.training.train import train_and_score
+from dlan_tf.runs.training.new_run import NewRun
+from dlan_tf.training.job import Job
 from dlan_tf.writing import DRAFT_PREFIX, write_json, written_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLIT_FILE = "split.json"
 _KEPT_COLUMNS = ["part", USER, "first_visit", "rank", f"rank{WITHOUT_TIME}"]
 
@@ -34,14 +37,14 @@ def check_resumable(out: Path) -> None:
     if not out.exists() or (out / SPLIT_FILE).is_file():
         return
     if not out.is_dir() or any(not path.name.startswith(DRAFT_PREFIX) for path in out.iterdir()):
-        raise InputError(f"{out} exists already and holds no comparison to carry on. Give another --out.")
+        raise InputError(f"{out} exists already and holds no comparison to go on with. Give another --out.")
 
 
 class RunCache:
     """Runs on one split, each scored on the very same queries.
 
-    A cell is found by all that decides its outcome, and not by its label. So `dlan-paper:heads=1` is `dlan-mha`'s
-    cell, and a changed setting never meets an old result.
+    A run is found by its model's stored name and its settings, and not by its label. So `dlan-paper:heads=1` is
+    `dlan-mha`'s run, and a changed setting never meets an old result.
     """
 
     def __init__(
@@ -50,12 +53,12 @@ class RunCache:
         self.out, self.data, self.progress = Path(out), data, progress
         # By default as many as the costliest model can afford, whichever models there are today.
         self.max_queries = int(np.clip(4e7 // len(data.catalog), 2_000, 50_000)) if max_queries is None else max_queries
+        self._files: dict[str, Path] = {}
         self._claim()
 
     def _claim(self) -> None:
         split, file = self.data.split, self.out / SPLIT_FILE
         identity = {
-            "format_version": FORMAT_VERSION,
             "protocol": self.data.protocol,
             "data": split.log.fingerprint(),
             "split": _digest(np.packbits([split.train, split.validation, split.test]).tobytes()),
@@ -64,25 +67,32 @@ class RunCache:
         check_resumable(self.out)
         if not file.exists():
             self.out.mkdir(parents=True, exist_ok=True)
-            write_json(file, identity)
+            write_json(file, {"format_version": FORMAT_VERSION, **identity})
         try:
             earlier = json.loads(file.read_bytes())
             changed = [name for name, value in identity.items() if earlier[name] != value]
+            changed += ["format, which is a later dlan-tf's"] * (earlier["format_version"] > FORMAT_VERSION)
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{file}: damaged, or not written by `dlan compare`. Give another --out.") from None
         if changed:
             raise InputError(
-                f"{self.out} holds a comparison that differs in its {changed[0]}. Give another --out, or carry on with "
+                f"{self.out} holds a comparison that differs in its {changed[0]}. Give another --out, or go on with "
                 "the same DATA, --protocol, --split-at and --max-queries."
             )
         (self.out / "cells").mkdir(exist_ok=True)
+        for kept in (self.out / "cells").glob("*.parquet"):
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                metrics = pd.read_parquet(kept, columns=[]).attrs["metrics"]
+                kind, settings = kept.name.rsplit("-", 2)[0], metrics["settings"]
+                if metrics["format_version"] == 1:
+                    kind, settings = format_1.upgraded(kind, settings)
+                self._files[_name(kind, settings, metrics["seed"])] = kept
 
     def run(self, entry: Entry, seed: int) -> Run:
         """The kept run, or else a new one. It has metrics and predictions, and no model."""
         seed = 0 if entry.model in COUNTING_BASELINES else seed
-        kind = MODELS[entry.model][0].__name__
-        key = json.dumps([dlan_tf.__version__, kind, dataclasses.asdict(entry.full_settings())], sort_keys=True)
-        file = self.out / "cells" / f"{kind.lower()}-{_digest(key.encode())}-seed{seed}.parquet"
+        name = _name(MODELS[entry.model][0].stored_as, dataclasses.asdict(entry.full_settings()), seed)
+        file = self._files.get(name, self.out / "cells" / name)
         try:
             predictions = pd.read_parquet(file)
             return Run(predictions.attrs.pop("metrics"), predictions)
@@ -99,10 +109,16 @@ class RunCache:
 
     def _train(self, entry: Entry, seed: int) -> pd.DataFrame:
         began = time.process_time()
-        run = train_and_score(self.data, entry.model, entry.changes, seed, self.max_queries, self.progress)
+        run = NewRun(self.data, entry.model, entry.changes).fit_and_score(
+            Job(seed=seed, progress=self.progress), self.max_queries
+        )
         predictions = run.predictions[_KEPT_COLUMNS].reset_index(drop=True)
         predictions.attrs = {"metrics": run.metrics | {"cpu_seconds": round(time.process_time() - began, 1)}}
         return predictions
+
+
+def _name(kind: str, settings: dict[str, Any], seed: int) -> str:
+    return f"{kind.lower()}-{_digest(json.dumps(settings, sort_keys=True).encode())}-seed{seed}.parquet"
 
 
 def _digest(content: bytes) -> str:

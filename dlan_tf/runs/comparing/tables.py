@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from dlan_tf.evaluation.metrics import METRICS, WITHOUT_TIME
+from dlan_tf.evaluation.metrics import WITHOUT_TIME
+from dlan_tf.metrics import METRICS
 from dlan_tf.runs.comparing.results import DECIDING_METRIC, Results
 from dlan_tf.writing import write_text
 

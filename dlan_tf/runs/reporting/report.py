@@ -151,6 +151,7 @@ def _people(run: Run, catalog: Catalog, trails: Any, users: Iterable[str] | None
             raise InputError(f'user "{user}" has no check-in among the trails. Check the id.')
 
     from dlan_tf.inference.recommend import recommend
+    from dlan_tf.models.dlan import DefaultDLAN
 
     people = []
     for user in chosen:
@@ -158,7 +159,7 @@ def _people(run: Run, catalog: Catalog, trails: Any, users: Iterable[str] | None
         picks = recommend(run.model, history)
         person = {"id": user, "check_ins": len(history), "picks": _records(picks), "attention": None}
         person["map"] = _picture(plots.history_map(catalog, history, picks, listing=False))
-        if run.metrics["settings"].get("matching") == "pointer":
+        if isinstance(run.model, DefaultDLAN):
             person["attention"] = _picture(plots.attention(run.model, history))
         people.append(person)
     return people

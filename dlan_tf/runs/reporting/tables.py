@@ -19,7 +19,7 @@ class Row(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """The model and the counters, best first, on the queries that all of them answered."""
+    """The model and the counting baselines, best first, on the queries that all of them answered."""
 
     model: list[Row]
     counters: list[Row]

@@ -13,25 +13,23 @@ from dlan_tf.evaluation.metrics import per_query, summarize_parts
 from dlan_tf.evaluation.predictions import outcomes
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.registry import COUNTING_BASELINES, create_model
-from dlan_tf.progress import Progress
 from dlan_tf.runs.folder import FORMAT_VERSION, Run
 from dlan_tf.training.checkpoint import Curve
+from dlan_tf.training.job import Job
 from dlan_tf.versions import versions
 
 COUNTING_QUERIES = 1000
 
 
-def score(
-    model: Recommender, held_out: Mapping[str, Queries], curve: Curve, seed: int, most: int | None, progress: Progress
-) -> Run:
-    parts = score_parts(model, held_out, most, progress)
+def score(model: Recommender, held_out: Mapping[str, Queries], curve: Curve, job: Job, most: int | None) -> Run:
+    parts = score_parts(model, held_out, most, job.progress)
     metrics = {
         **summarize_parts(parts),
         "replicas": 1,
         "format_version": FORMAT_VERSION,
         "model": model.name,
         "protocol": "time",
-        "seed": seed,
+        "seed": job.seed,
         "settings": dataclasses.asdict(model.settings),
         "uses_query_time": model.uses_query_time,
         "parameters": sum(int(np.prod(weight.shape)) for weight in model.trainable_weights),
@@ -45,19 +43,19 @@ def score(
 
 
 def add_counting_baselines(run: Run, test: Queries) -> None:
-    """A figure needs something to beat. Each counter ranks a sample of the test queries, and the best of them all."""
+    """A figure needs something to beat. Each baseline ranks a sample of the test queries, and the best all of them."""
 
-    def add(counter: Recommender, queries: Queries) -> float:
-        ranks = outcomes(counter, queries.batches(counter.query_batch))["rank"]
-        run.predictions[f"rank_{counter.name}"] = ranks.fillna(0).set_axis(queries.rows)
+    def add(baseline: Recommender, queries: Queries) -> float:
+        ranks = outcomes(baseline, queries.batches(baseline.query_batch))["rank"]
+        run.predictions[f"rank_{baseline.name}"] = ranks.fillna(0).set_axis(queries.rows)
         return per_query(ranks)["mrr@20"].mean()
 
     if scored := run.metrics["test"]["queries"]:
         sample = test.sample(min(COUNTING_QUERIES, scored, 10**8 // len(run.model.catalog) + 100))
-        counters = [create_model(name, run.model.catalog) for name in COUNTING_BASELINES]
-        for counter in counters:
-            counter.compile(jit_compile=False)
-        best = max(counters, key=lambda counter: add(counter, sample))
+        baselines = [create_model(name, run.model.catalog) for name in COUNTING_BASELINES]
+        for baseline in baselines:
+            baseline.compile(jit_compile=False)
+        best = max(baselines, key=lambda baseline: add(baseline, sample))
         if len(sample) < scored:
             add(best, test.sample(scored))
         queries = run.predictions[run.predictions["part"] == "test"]

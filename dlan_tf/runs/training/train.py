@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
-import hashlib
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -13,23 +11,18 @@ from typing import Any
 import dlan_tf
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import protocols
-from dlan_tf.data.preparing.feeds import training_windows
-from dlan_tf.data.preparing.prepared import Prepared, split_log
+from dlan_tf.data.preparing.prepared import prepare
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.summary import format_summary
 from dlan_tf.errors import InputError, check_choice
-from dlan_tf.models.recommender import Recommender
-from dlan_tf.models.registry import create_model, settings_of
 from dlan_tf.models.saving import load_model
-from dlan_tf.models.transfer import plain_copy
-from dlan_tf.progress import SILENT, Progress
+from dlan_tf.progress import Progress
 from dlan_tf.runs.folder import Run
 from dlan_tf.runs.training import unfinished
-from dlan_tf.runs.training.fine_tune import fine_tune, score_earlier
-from dlan_tf.runs.training.scoring import add_counting_baselines, score
+from dlan_tf.runs.training.fine_tune import FineTuning
+from dlan_tf.runs.training.new_run import NewRun
 from dlan_tf.training.devices import choose_devices
-from dlan_tf.training.fit import fit, planned_epochs, scorer
 from dlan_tf.training.job import Job
 
 
@@ -62,7 +55,7 @@ def train(
         protocol, split_at: As for `prepare`.
         seed: The same seed, data and settings give the same model.
         settings: Changes to the model's settings, such as `{"epochs": 5}`.
-        from_run: An earlier run to carry on from. `check_ins` is then the whole current log, and the metrics are the
+        from_run: An earlier run to fine-tune. `check_ins` is then the whole current log, and the metrics are the
             earlier model's on the rows that are new to it.
         max_queries: Score a sample of at most this many queries of each part; 0 for all. By default all, up to 50,000
             or fewer in a huge catalog.
@@ -76,52 +69,28 @@ def train(
     began, settings, report = time.perf_counter(), dict(settings or {}), Progress(progress)
     devices = choose_devices(strategy, precision, report)
     out, tensorboard = (None if path is None else Path(path) for path in (out, tensorboard))
-    job = Job(devices, out and unfinished.unfinished_folder(out), checkpoint_every, tensorboard)
+    job = Job(devices, out and unfinished.unfinished_folder(out), checkpoint_every, tensorboard, seed, report)
     with devices.watching(), contextlib.ExitStack() as stack:
         with devices.together():
-            _check_options(job, out, protocol, seed, max_queries)
-            if from_run is None:
-                earlier, full_settings = None, settings_of(model or "dlan", **settings)
-            elif model or split_at or protocol != "time":
+            _check_options(job, out, protocol, max_queries)
+            if from_run is not None and (model or split_at or protocol != "time"):
                 raise InputError(
                     "--from keeps the earlier model and holds out the new rows. "
                     "Leave out --model, --protocol and --split-at."
                 )
-            else:
-                earlier = load_model(from_run)
-                full_settings = earlier.Settings.of(dataclasses.asdict(earlier.settings) | settings)
             if out and devices.is_chief:
                 stack.enter_context(unfinished.claim(out))
             check_ins = read_checkins(check_ins)
-            if earlier is None:
-                data = Prepared(split_log(check_ins, protocol, split_at), protocol, seed)
-                log, origin = data.split.log, _new_origin(model or "dlan", data)
+            plan: NewRun | FineTuning
+            if from_run is None:
+                plan = NewRun(prepare(check_ins, protocol, split_at=split_at, seed=seed), model or "dlan", settings)
             else:
-                log, dropped = protocols.distinct(SortedCheckIns.of(check_ins))
-                origin = {"model": earlier.name, "--from": _weights_fingerprint(earlier)}
-        fingerprint = log.fingerprint()
-        recipe = origin | {"data": f"{len(log):,} check-ins with fingerprint {fingerprint}", "seed": seed}
-        resumed = _begin(job, recipe | dataclasses.asdict(full_settings))
-        report.note(format_summary(check_ins.attrs["summary"]))
-        if earlier is None:
-            report.note(data.describe())
-        report.note(f"Strategy: {devices}.")
-
-        if earlier is None:
-            run = train_and_score(data, model or "dlan", settings, seed, max_queries, report, job)
-            scored = data.held_out["test"]
-        else:
-            run, scored = score_earlier(earlier, log, seed, max_queries, report)
-            run.metrics["dropped"] = dropped
-        add_counting_baselines(run, scored)
-        if protocol == "time":
-            # A model that stops on validation learns slowly. For the others, a second pass overfits the newest rows.
-            epochs = max(len(run.metrics["epochs"]) // 2, 1) if run.model.settings.patience else 1
-            if earlier is not None and "epochs" in settings:
-                epochs = full_settings.epochs or epochs
-            run.model = fine_tune(run.model, log, settings, epochs, seed, report, job)
-        else:
-            run.model = plain_copy(run.model)
+                plan = FineTuning(load_model(from_run), SortedCheckIns.of(check_ins), settings)
+        fingerprint = plan.log.fingerprint()
+        data = f"{len(plan.log):,} check-ins with fingerprint {fingerprint}"
+        resumed = _begin(job, plan.recipe | {"data": data, "seed": seed})
+        report.note(f"{format_summary(check_ins.attrs['summary'])}\n{plan.describe()}\nStrategy: {devices}.")
+        run = plan.run(job, max_queries)
         run.metrics |= {
             "replicas": devices.replicas,
             "strategy": devices.name,
@@ -140,35 +109,9 @@ def train(
     return run
 
 
-def train_and_score(
-    data: Prepared,
-    name: str,
-    settings: Mapping[str, Any],
-    seed: int,
-    max_queries: int | None = None,
-    progress: Progress = SILENT,
-    job: Job | None = None,
-) -> Run:
-    """Fits a model to the training part alone, and scores it on the two others."""
-    began, job = time.perf_counter(), job or Job()
-    model = job.build(functools.partial(create_model, name, data.catalog, **settings), seed)
-    windows = training_windows(data.encoded, data.split.train, model.settings, seed, job.devices.replicas)
-    epochs = planned_epochs(model.settings, windows.rows)
-    curve = fit(model, windows, epochs, data.held_out["validation"], progress, job=job)
-    seconds = time.perf_counter() - began
-    run = score(scorer(model), data.held_out, curve, seed, max_queries, progress)
-    run.metrics |= {
-        "protocol": data.protocol,
-        "dropped": data.split.dropped,
-        "training_rows": windows.rows,
-        "training_seconds": round(seconds, 1),
-    }
-    return run
-
-
-def _check_options(job: Job, out: Path | None, protocol: str, seed: int, max_queries: int | None) -> None:
+def _check_options(job: Job, out: Path | None, protocol: str, max_queries: int | None) -> None:
     check_choice("protocol", protocol, protocols.PROTOCOLS)
-    for name, number in (("seed", seed), ("max_queries", max_queries or 0)):
+    for name, number in (("seed", job.seed), ("max_queries", max_queries or 0)):
         if not 0 <= number < 2**31:
             raise InputError(f"{name} must be a whole number from 0 to {2**31 - 1}. Received: {number}.")
     if not (job.checkpoint_every or 0) >= 0:
@@ -179,18 +122,6 @@ def _check_options(job: Job, out: Path | None, protocol: str, seed: int, max_que
                 f"--tensorboard cannot be inside {out}, which appears only at the end. Give another folder."
             )
         job.tensorboard.mkdir(parents=True, exist_ok=True)
-
-
-def _new_origin(name: str, data: Prepared) -> dict[str, Any]:
-    parts = (data.split.train, data.split.validation, data.split.test)
-    return {"model": name, "protocol": data.protocol, "the split": "/".join(str(part.sum()) for part in parts)}
-
-
-def _weights_fingerprint(model: Recommender) -> str:
-    digest = hashlib.sha256(str(model.trained_until).encode())
-    for weight in model.weights:
-        digest.update(weight.numpy().tobytes())
-    return f"the model {digest.hexdigest()[:16]}"
 
 
 def _begin(job: Job, recipe: dict[str, Any]) -> bool:

@@ -15,7 +15,7 @@ from dlan_tf.runs.folder import check_free
 from dlan_tf.training.checkpoint import SUFFIX
 from dlan_tf.writing import DRAFT_PREFIX
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECIPE_FILE = "recipe.json"
 LOCK_FILE = "train.lock"
 
@@ -72,7 +72,7 @@ def _has_checkpoint(folder: Path) -> bool:
 
 
 def _remove_checkpoints(folder: Path) -> None:
-    for file in [*folder.glob(f"*{SUFFIX}"), *folder.glob(f"*{SUFFIX}-draft")]:
+    for file in folder.glob(f"*{SUFFIX}"):
         file.unlink()
 
 

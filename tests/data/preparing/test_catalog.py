@@ -70,11 +70,10 @@ def test_local_time_is_that_of_zoneinfo_to_the_second_of_each_change():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_links_are_each_places_strongest_public_ones(seed, monkeypatch):
-    monkeypatch.setattr(place_statistics, "MAX_LINKS", 5)
+def test_links_are_each_places_strongest_public_ones(seed):
     generator = np.random.default_rng(seed)
     user, place = np.sort(generator.integers(9, size=300)), generator.zipf(1.4, 300) % 20
-    start, linked, users = place_statistics.links(user, place, places=20, public=12)
+    start, linked, users = place_statistics.links(user, place, places=20, public=12, most_links=5)
     near = [(i, j) for i in range(300) for j in range(max(i - 2, 0), min(i + 3, 300)) if user[i] == user[j]]
     for source in range(20):
         visits = {(place[j], user[j]) for i, j in near if place[i] == source != place[j] and place[j] < 12}

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from dlan_tf.models.baselines.plspl import SESSION
 from tests.models.baselines.by_hand import context_of, fill, logits, model_of
 
 
@@ -32,6 +31,6 @@ def test_the_short_term_reads_one_session_and_no_padding():
         return np.asarray(model.encode(context_of(model, [(p, h) for h, p in enumerate(places)], 40)))[0, 0]
 
     assert state(model, "ab") == pytest.approx(state(short, "ab"), abs=1e-6)
-    first, second = state(model, "a" + "b" * SESSION), state(model, "c" + "b" * SESSION)
+    first, second = state(model, "a" + "b" * 20), state(model, "c" + "b" * 20)
     assert first[:4] == pytest.approx(second[:4], abs=1e-7)
     assert first[4] != pytest.approx(second[4], abs=1e-7)

@@ -8,19 +8,22 @@ import dlan_tf
 from dlan_tf.cli.main import main
 from dlan_tf.data.synthetic import synthetic_city
 from dlan_tf.errors import InputError
-from dlan_tf.evaluation.metrics import METRICS, summarize_parts
+from dlan_tf.evaluation.metrics import summarize_parts
+from dlan_tf.metrics import METRICS
 from dlan_tf.models.registry import BASELINES, COUNTING_BASELINES
 from dlan_tf.runs.comparing import run_cache as cache
 from dlan_tf.runs.folder import Run
+from dlan_tf.runs.training.new_run import NewRun
 
 
 class Trainer:
-    """Stands in for training. Under seed 0 a model ranks every target as `ranks` says, and under seed 1 one lower."""
+    """Stands in for training. Under seed 0 a model ranks every target as `ranks` says; under seed 1, one lower."""
 
     def __init__(self):
         self.calls, self.errors, self.ranks = [], {}, {}
 
-    def __call__(self, data, name, settings, seed, max_queries, progress):
+    def fit_and_score(self, new_run, job, max_queries):
+        data, name, settings, seed = new_run.data, new_run.name, new_run.settings, job.seed
         if name in self.errors:
             raise self.errors[name]
         self.calls.append((name, dict(settings), seed))
@@ -39,7 +42,7 @@ class Trainer:
 @pytest.fixture
 def trainer(monkeypatch):
     trainer = Trainer()
-    monkeypatch.setattr(cache, "train_and_score", trainer)
+    monkeypatch.setattr(NewRun, "fit_and_score", lambda *arguments: trainer.fit_and_score(*arguments))
     monkeypatch.setattr(cache.gc, "collect", lambda: 0)
     return trainer
 

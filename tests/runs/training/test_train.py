@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 import dlan_tf
-from dlan_tf.data.preparing.feeds import training_windows
-from dlan_tf.evaluation.metrics import METRICS, summarize
+from dlan_tf.evaluation.metrics import summarize
+from dlan_tf.metrics import METRICS
 from dlan_tf.training.fit import fit
+from dlan_tf.training.job import Job
 
 PARTS = ("validation", "test", "validation_without_time", "test_without_time")
 
@@ -47,7 +48,7 @@ def test_held_out_rows_do_not_reach_the_model_that_is_scored(small_city, name, p
     for prepared in (data, dlan_tf.prepare(other, protocol)):
         keras.utils.set_random_seed(0)
         model = dlan_tf.create_model(name, prepared.catalog)
-        fit(model, training_windows(prepared.encoded, prepared.split.train, model.settings, 0), 2)
+        fit(model, prepared.encoded, prepared.split.train, Job(), 2)
         weights.append(model.get_weights())
     for first, second in zip(*weights, strict=True):
         np.testing.assert_array_equal(first, second)
@@ -58,7 +59,7 @@ def test_a_run_is_never_overwritten(small_run, small_city):
         dlan_tf.train(small_city, small_run.folder)
 
 
-def test_carrying_on_adds_what_is_new_and_drops_what_is_gone(small_run, small_city, tmp_path):
+def test_fine_tuning_adds_what_is_new_and_drops_what_is_gone(small_run, small_city, tmp_path):
     gone_user, gone_place = small_run.model.catalog.user_ids[0], small_run.model.catalog.place_ids[0]
     log = small_city[(small_city["user_id"] != gone_user) & (small_city["poi_id"] != gone_place)]
     week = log.tail(100).assign(timestamp=lambda rows: rows["timestamp"] + pd.Timedelta(days=28))
@@ -72,7 +73,7 @@ def test_carrying_on_adds_what_is_new_and_drops_what_is_gone(small_run, small_ci
     assert run.metrics["test"]["mrr@20"] > 0.15
 
 
-def test_carrying_on_with_an_older_log_remembers_what_was_learned(small_run, small_city):
+def test_fine_tuning_with_an_older_log_remembers_what_was_learned(small_run, small_city):
     run = dlan_tf.train(small_city[:600], from_run=small_run.folder, settings={"epochs": 2}, progress=False)
     assert run.model.trained_until == small_run.model.trained_until
     assert run.metrics["test"]["queries"] == 0

@@ -16,7 +16,7 @@ def model(request, small_data):
     """Every weight is random, the bank included, so that no path is silent."""
     model = dlan_tf.create_model(request.param, small_data.catalog, friends=2)
     generator = np.random.default_rng(0)
-    for weight in [*model.trainable_weights, model.network.friends.bank]:
+    for weight in [*model.trainable_weights, model.friends.bank]:
         weight.assign(generator.normal(scale=0.15, size=weight.shape))
     return model
 
@@ -66,7 +66,7 @@ def test_scores_are_probabilities_with_or_without_a_history(model, small_data):
 def test_the_papers_loss_equals_equations_19_and_20(small_data, batch):
     model, (window, target) = dlan_tf.create_model("dlan-paper", small_data.catalog), batch
     context = model.context(window)
-    network, places = model.network, model.all_places()
+    network, places = model, model.all_places()
     km = kilometres(context.position, model.tensors.locate(places))
     logits = network.matching(model.encode(context).mixed, network.embedding.place(places), km).numpy()
     row, query = np.argwhere((target["place"] >= 0) & (window["place"][:, -8:] >= 0))[3]
@@ -90,8 +90,8 @@ def test_the_sampled_softmax_over_every_place_is_the_full_one():
 def test_the_tables_get_sparse_gradients(small_data, batch):
     model = dlan_tf.DLAN(small_data.catalog)
     with tf.GradientTape() as tape:
-        loss = model.training_loss(model(batch[0], training=True), batch[1])
-    tables = [weight for weight in model.trainable_weights if getattr(weight, "follows", None) in ("place", "user")]
+        loss = model.compute_loss(*batch)
+    tables = [weight for weight, role in model.state().values() if role.rows in ("place", "user")]
     assert tables
     assert all(isinstance(gradient, tf.IndexedSlices) for gradient in tape.gradient(loss, tables))
 
@@ -114,6 +114,50 @@ def test_plain_keras_calls_work_and_the_model_learns(small_data, tmp_path):
         trained["acc@5"]
     )
     assert int(loaded.optimizer.iterations) == int(model.optimizer.iterations)
+
+
+def test_dlan_is_the_way_in_to_both_models(small_data):
+    default, paper = dlan_tf.DLAN(small_data.catalog), dlan_tf.DLAN(small_data.catalog, matching="paper", heads=3)
+    assert isinstance(default, dlan_tf.DLAN) and isinstance(paper, dlan_tf.DLAN)
+    assert (default.settings.friends, paper.settings.friends, paper.settings.d, paper.settings.heads) == (0, 2, 30, 3)
+    with pytest.raises(dlan_tf.InputError, match='unknown matching "best"'):
+        dlan_tf.DLAN(small_data.catalog, matching="best")
+
+
+def test_a_withheld_user_is_not_their_own_friend(small_data, batch):
+    model = dlan_tf.DLAN(small_data.catalog, matching="paper", hide_users=1, dropout=0)
+    window = {name: tf.constant(values[:1]) for name, values in batch[0].items()}
+    context = model.context(window, training=True)
+    assert context.user[0] == len(small_data.catalog.user_ids)
+    alone, user = model.encode(context), int(window["user"][0])
+    for row, is_mixed in ((user, False), (user - 1, True)):
+        bank = np.zeros(model.friends.bank.shape)
+        bank[row] = np.mean(alone.check_ins[0], axis=0)
+        model.friends.bank.assign(bank)
+        assert np.array_equal(model.encode(context).mixed, alone.mixed) != is_mixed
+
+
+def test_predict_gives_one_row_for_each_query_and_call_never_a_tuple(small_data):
+    model, queries = dlan_tf.create_model("markov", small_data.catalog), small_data.held_out["test"]
+    assert len(queries) % 32
+    window, _ = next(queries.batches(len(queries)))
+    for dataset in (small_data.test, small_data.test.prefetch(1)):
+        np.testing.assert_allclose(model.predict(dataset, verbose=0), model(window, training=True), rtol=1e-5)
+
+
+def test_windows_of_another_catalog_or_another_part_are_refused(small_data, small_city):
+    other, model = dlan_tf.prepare(small_city[100:]), dlan_tf.DLAN(small_data.catalog)
+    model.compile(jit_compile=False)
+    for call in (
+        lambda: model.evaluate(other.test.prefetch(1)),
+        lambda: model.predict(other.test.take(1)),
+        lambda: model.fit(other.train.prefetch(1)),
+        lambda: model.fit(small_data.train, validation_data=other.validation.cache()),
+    ):
+        with pytest.raises(dlan_tf.InputError, match="catalog is not that of this split"):
+            call()
+    with pytest.raises(dlan_tf.InputError, match="held-out queries, which are not for learning"):
+        model.fit(small_data.validation)
 
 
 @pytest.mark.parametrize(

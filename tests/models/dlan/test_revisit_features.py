@@ -1,18 +1,24 @@
+import types
+
+import keras
 import numpy as np
 import pytest
 
 from dlan_tf.layers.catalog_tensors import CatalogTensors
-from dlan_tf.layers.revisit_features import weigh_history
+from dlan_tf.layers.context import Context
+from dlan_tf.models.dlan.revisit_features import CONSTANTS, of_history
 from tests.logs import catalog_of, log_of
 
 
 @pytest.fixture(scope="module")
 def evidence():
-    """The trail x y x z x, a day apart, and a query a day later."""
+    """The visits x y x z x, a day apart, and a query a day later."""
     tensors = CatalogTensors(catalog_of(log_of([("a", place, 0) for place in "xyz"])))
     days = 86_400 * np.arange(7, dtype=np.int32)[None]
     window = {"user": np.zeros(1, np.int32), "place": np.array([[-1, 0, 1, 0, 2, 0]], np.int32), "time": days[:, :-1]}
-    return weigh_history(tensors(window | {"query_time": days[:, -1:], "timed": np.ones((1, 1), bool)}))
+    window |= {"query_time": days[:, -1:], "timed": np.ones((1, 1), bool)}
+    context = Context.of(keras.tree.map_structure(keras.ops.convert_to_tensor, window), tensors)
+    return of_history(context, types.SimpleNamespace(**CONSTANTS))
 
 
 @pytest.mark.parametrize(
@@ -34,4 +40,4 @@ def test_a_feature_worked_out_by_hand(evidence, name, expected):
 
 
 def test_each_place_counts_once(evidence):
-    np.testing.assert_array_equal(evidence.places[0, 0], [0, 1, 1, 0, 1, 0])
+    np.testing.assert_array_equal(evidence.first_visits[0, 0], [0, 1, 1, 0, 1, 0])

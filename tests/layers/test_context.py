@@ -1,8 +1,11 @@
+import keras
 import numpy as np
 import pandas as pd
 import pytest
 
 from dlan_tf.layers.catalog_tensors import CatalogTensors
+from dlan_tf.layers.context import Context
+from dlan_tf.models.dlan import DLAN
 from tests.logs import catalog_of, log_of
 
 CITIES = {"york": (40.7, -74.0), "tokyo": (35.7, 139.7)}
@@ -18,7 +21,8 @@ def context_of(catalog, places, times, query_time, timed=True):
         return np.array([[pd.Timestamp(text).timestamp() - catalog.origin for text in texts]], np.int32)
 
     window = {"user": np.array([9], np.int32), "place": np.array([places], np.int32), "time": clock(times)}
-    return CatalogTensors(catalog)(window | {"query_time": clock([query_time]), "timed": np.array([[timed]])})
+    window |= {"query_time": clock([query_time]), "timed": np.array([[timed]])}
+    return Context.of(keras.tree.map_structure(keras.ops.convert_to_tensor, window), CatalogTensors(catalog))
 
 
 def test_an_unknown_place_lies_where_the_last_known_one_does(catalog):
@@ -44,12 +48,12 @@ def test_a_withheld_query_time_appears_nowhere(catalog):
         np.testing.assert_array_equal(one, other)
 
 
-def test_taking_a_visit_out_of_the_crowd_equals_never_having_counted_it():
+def test_taking_a_visit_out_of_the_statistics_equals_never_having_counted_it():
     others = [(user, "york", hour) for user, hour in zip("bcd", (14, 15, 40), strict=True)]
     values = []
     for rows, own in ((others, 0.0), ([("a", "york", 17.5), *others], 1.0)):
         catalog = catalog_of(log_of(rows, CITIES))
         context = context_of(catalog, [-1], ["2024-01-01T00:00Z"], "2024-01-01T17:30Z")
-        values.append(float(CatalogTensors(catalog).timeliness(context, np.zeros((1, 1), np.int32), own)[0, 0, 0]))
+        values.append(float(DLAN(catalog).discovery.timeliness(context, np.zeros((1, 1), np.int32), own)[0, 0, 0]))
     assert values[0] == pytest.approx(values[1], abs=1e-5)
     assert values[0] > 0.1

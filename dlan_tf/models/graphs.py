@@ -1,0 +1,35 @@
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from dlan_tf.internals import ON_TENSORFLOW
+
+T = TypeVar("T")
+
+
+def traced(function: Callable[..., Any], xla: bool = False) -> Any:
+    import tensorflow as tf
+
+    # TensorFlow counts traces by code object, and would warn of retracing when each of six models traces once.
+    return tf.function(functools.partial(function), jit_compile=xla, autograph=False)
+
+
+class Graphs:
+    """What is made once for a model, such as a traced function. Neither Keras nor a SavedModel looks for state here.
+
+    Attributes:
+        xla, ranking_xla: Whether XLA compiles the gradients, and the ranking of held-out queries.
+    """
+
+    def __init__(self, xla: bool = True, eager: bool = False) -> None:
+        self.xla = self.ranking_xla = xla
+        self._eager = eager or not ON_TENSORFLOW
+        self._made: dict[Any, Any] = {}
+
+    def get(self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def compiled(self, function: Callable[..., T], xla: bool) -> Callable[..., T]:
+        return function if self._eager else self.get(function.__name__, lambda: traced(function, xla))

@@ -1,0 +1,52 @@
+import keras
+import numpy as np
+import pytest
+
+import dlan_tf
+from dlan_tf.models.dlan.coarse_score import CoarseScore
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("rows", [1, 2], ids=["places that all queries share", "each query's own places"])
+def test_the_coarse_score_is_a_liking_plus_features_that_the_query_weighs(rows):
+    layer, query, category = CoarseScore(categories=2, d=4), normal(2, 3, 4), np.int32([[0, 1, 1, 0, 1]] * rows)
+    features = {"near": normal(2, 3, 5, seed=1), "popular": normal(rows, 1, 5, seed=2)}
+    layer(query, category, features)
+    layer.set_weights([normal(*weight.shape, seed=seed) for seed, weight in enumerate(layer.weights)])
+    vectors, taste, taste_bias, gates, gate_bias = layer.get_weights()
+    near, popular = query[1, 2] @ gates + gate_bias
+    liking = (query[1, 2] @ taste + taste_bias) @ vectors[1]
+    expected = liking + near * features["near"][1, 2, 4] + popular * features["popular"][-1, 0, 4]
+    assert [float(x[1, 2, 4]) for x in layer(query, category, features)] == pytest.approx([expected, liking], abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def asked(small_data):
+    """A model of random weights, and queries with so few check-ins that the scan misses none of their places."""
+    model = dlan_tf.DLAN(small_data.catalog, history=6, constants={"shortlist": 10})
+    for seed, weight in enumerate(model.trainable_weights):
+        weight.assign(0.15 * normal(*weight.shape, seed=seed))
+    window, _ = next(small_data.held_out["test"].batches(4))
+    context = model.context(keras.tree.map_structure(keras.ops.convert_to_tensor, window))
+    return model, context, model.encode(context).discovery
+
+
+def test_the_scan_of_the_catalog_gives_the_coarse_score_that_training_learns(asked):
+    model, context, query = asked
+    public = np.tile(np.arange(model.catalog.public, dtype=np.int32), (4, 1))
+    trained, _ = model.discovery(context, query, public)
+    np.testing.assert_allclose(model.discovery.scan(context, query), trained[:, 0], atol=1e-4)
+
+
+def test_the_fine_stage_shares_out_the_shortlist_and_changes_nothing_else(asked):
+    model, context, query = asked
+    shares = model.discovery.distribution(context, query).numpy()
+    np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-5)
+    for row, logits in enumerate(model.discovery.scan(context, query).numpy()):
+        is_new = ~np.isin(np.arange(len(logits)), context.key[row])
+        coarse = np.exp(logits) * is_new / (np.exp(logits) * is_new).sum()
+        changed = np.flatnonzero(~np.isclose(shares[row], coarse, rtol=1e-4, atol=0))
+        assert len(changed) >= 8 and set(changed) <= set(np.argsort(-coarse)[:10])
