@@ -19,6 +19,7 @@ import pyarrow.csv
 from benchmarks.harness import in_own_process, peak_gb
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.synthetic import synthetic_city
+from dlan_tf.data.synthetic_map import ZONE
 
 OFFICIAL = ["user_id", "poi_id", "category_id", "category", "latitude", "longitude", "offset", "timestamp"]
 TIME_FORMATS = {"csv": "%Y-%m-%dT%H:%M:%SZ", "local": "%Y-%m-%d %H:%M:%S", "official": "%a %b %d %H:%M:%S +0000 %Y"}
@@ -27,9 +28,9 @@ TIME_FORMATS = {"csv": "%Y-%m-%dT%H:%M:%SZ", "local": "%Y-%m-%d %H:%M:%S", "offi
 def write(folder: Path, rows: int, layouts: list[str]) -> None:
     city = synthetic_city(rows // 100, rows // 10, rows).assign(category_id=0, offset=0)
     table = pa.Table.from_pandas(city)
-    moments = table["timestamp"].cast(pa.timestamp("s"))
     for layout in layouts:
         is_official = layout == "official"
+        moments = table["timestamp"].cast(pa.timestamp("s", ZONE if layout == "local" else "UTC"))
         written = table.set_column(2, "timestamp", pc.strftime(moments, TIME_FORMATS[layout]))
         options = pyarrow.csv.WriteOptions(
             include_header=not is_official, delimiter="\t" if is_official else ",", quoting_style="none"

@@ -30,7 +30,11 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         metavar="FIELD=HEADER",
         help=f"the header of a field that is not recognised; may be repeated. Fields: {', '.join(FIELDS)}",
     )
-    group.add_argument("--time-zone", metavar="ZONE", help="of times that state none (default: local at each place)")
+    group.add_argument(
+        "--time-zone",
+        metavar="ZONE",
+        help="of times that state none (default: local at each place); `local` also overrides a stated one",
+    )
     group.add_argument("--time-format", metavar="FORMAT", help='as in "%%d/%%m/%%Y %%H:%%M" (default: detected)')
     group.add_argument("--places", metavar="FILE", help="each place's coordinates, and perhaps its category and name")
     group.add_argument("--encoding", metavar="NAME", help="of a text file, as in cp1250 (default: detected)")

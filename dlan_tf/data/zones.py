@@ -18,6 +18,11 @@ def zones_of(latitude: ArrayLike, longitude: ArrayLike) -> tuple[np.ndarray, lis
     return zone_codes.astype(np.int32)[point_codes], names.tolist()
 
 
+def is_at_sea(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
+    codes, names = zones_of(latitude, longitude)
+    return np.array([name.startswith("Etc/") for name in names], bool)[codes]
+
+
 def _zone_beside(point: complex) -> str:
     neighbours = (point + step * way for step in (0.001, 0.01, 0.1) for way in (1, -1, 1j, -1j))
     return next(filter(None, (tzfpy.get_tz(near.real, near.imag) for near in neighbours)), "UTC")

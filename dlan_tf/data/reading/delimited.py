@@ -1,7 +1,6 @@
 """CSV and its relatives: finds the separator and the header, and keeps track of line numbers."""
 
 import csv
-import io
 import itertools
 import re
 from dataclasses import dataclass
@@ -11,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from dlan_tf.data.columns import COORDINATES, TIME
+from dlan_tf.data.reading import lines, values
 from dlan_tf.data.reading.headers import Wanted
+from dlan_tf.data.reading.quotes import escape_stray_quotes
 from dlan_tf.data.reading.raw import Part
-from dlan_tf.errors import InputError
 
 SEPARATORS = ",\t;| "
 LINES_SEARCHED = 50
-_HEAD_BYTES = 1 << 18
 # Foursquare's official files have no header, and are known by their last column. Kaggle's copy has these.
 _FOURSQUARE_TIME = r"\w{3} \w{3} \d\d [\d:]{8} [-+]\d{4} \d{4}\s*"
 _FOURSQUARE_HEADERS = [
@@ -33,22 +33,24 @@ class _Layout:
     lines_above: int
 
 
-def read_delimited(data: bytes, source: str, wanted: Wanted) -> Part:
-    """Reads UTF-8 bytes. Every cell stays text."""
-    head = data[:_HEAD_BYTES].splitlines(keepends=True)
-    lines = [line.decode(errors="replace") for line in head[: 2 * LINES_SEARCHED]]
-    layout = _find_layout(lines[:LINES_SEARCHED], wanted)
+def read_delimited(text: str, source: str, wanted: Wanted) -> Part:
+    """Every cell stays text."""
+    lines.check_lengths(text, source)
+    head = list(itertools.islice(lines.split(text), 2 * LINES_SEARCHED))
+    layout = _find_layout(head[:LINES_SEARCHED], wanted)
     positions = wanted.positions(layout.headers, source)
-    width = _width(lines[layout.lines_above :], layout)
+    width = _width(head[layout.lines_above :], layout)
 
-    body = data[sum(map(len, head[: layout.lines_above])) :] if layout.lines_above else data
-    if layout.separator != " " and all(layout.separator + " " in line for line in lines[layout.lines_above :][:2]):
+    body = text.encode()[sum(len(line.encode()) + 1 for line in head[: layout.lines_above]) :]
+    if layout.separator != " " and all(layout.separator + " " in line for line in head[layout.lines_above :][:2]):
         # Arrow sees a quote only straight after the separator.
         body = body.replace(f'{layout.separator} "'.encode(), f'{layout.separator}"'.encode())
-    table, misfits = _parse(body, source, layout.separator, width)
+    numeric = [positions[name] for name in (TIME, *COORDINATES) if name in positions]
+    body, continued = escape_stray_quotes(body, layout.separator, width, numeric)
+    table, misfits = _parse(body, layout.separator, width)
 
     records = len(table) + len(misfits)
-    line_of_record = layout.lines_above + _line_numbers(body, records, source, layout)
+    line_of_record = layout.lines_above + 1 + np.delete(np.arange(records + len(continued)), continued)
     keep = ~_blank(table)
     table = pa.table({name: pc.utf8_trim_whitespace(table[index]) for name, index in positions.items()})
     return Part(
@@ -64,11 +66,11 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
 
 
-def _find_layout(lines: list[str], wanted: Wanted) -> _Layout:
+def _find_layout(head: list[str], wanted: Wanted) -> _Layout:
     """The header is the line that names the most fields, under the separator that makes it do so."""
     options = [
         _Layout(separator, _cells(line, separator), above)
-        for above, line in enumerate(lines, start=1)
+        for above, line in enumerate(head, start=1)
         for separator in SEPARATORS
         if separator in line or separator == ","
     ]
@@ -89,9 +91,9 @@ def _named(layout: _Layout, wanted: Wanted) -> int:
     return 0 if is_data else wanted.count(layout.headers)
 
 
-def _width(lines: list[str], layout: _Layout) -> int:
+def _width(head: list[str], layout: _Layout) -> int:
     """The number of fields in a row: the header's, give or take a separator at the end of either."""
-    rows = [cells for line in lines if any(cells := _cells(line, layout.separator))]
+    rows = [cells for line in head if any(cells := _cells(line, layout.separator))]
     widths = [len(cells) for cells in rows]
     usual = max(widths, key=widths.count, default=len(layout.headers))
     named = len(list(itertools.dropwhile(lambda header: not header.strip(), reversed(layout.headers))))
@@ -99,7 +101,7 @@ def _width(lines: list[str], layout: _Layout) -> int:
     return usual if fits else len(layout.headers)
 
 
-def _parse(body: bytes, source: str, separator: str, width: int) -> tuple[pa.Table, dict[int, bool]]:
+def _parse(body: bytes, separator: str, width: int) -> tuple[pa.Table, dict[int, bool]]:
     """Returns the rows of the right width, and for each other record whether it has any text."""
     misfits: dict[int, bool] = {}
 
@@ -110,38 +112,19 @@ def _parse(body: bytes, source: str, separator: str, width: int) -> tuple[pa.Tab
     schema = pa.schema({str(index): pa.large_string() for index in range(width)})
     if not body:
         return schema.empty_table(), misfits
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(body),
-            # With threads, Arrow does not number the rows that it sets aside.
-            pyarrow.csv.ReadOptions(column_names=schema.names, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=b'"' in body,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=schema),
-        )
-    except pa.ArrowInvalid:
-        raise InputError(f"{source}: a row runs on for over a megabyte. Look for a quote left open.") from None
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(body),
+        # With threads, Arrow does not number the rows that it sets aside. A character is up to four bytes.
+        pyarrow.csv.ReadOptions(column_names=schema.names, use_threads=False, block_size=4 * lines.MAX_ROW),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in body,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=schema),
+    )
     return table, misfits
-
-
-def _line_numbers(body: bytes, records: int, source: str, layout: _Layout) -> np.ndarray:
-    """The line on which each record starts, from 1."""
-    if b'"' not in body or records == body.count(b"\n") + (not body.endswith(b"\n")):
-        return np.arange(1, records + 1)
-    # A quoted cell spans lines. Strict parsing tells a real one from a stray quote that has swallowed other rows.
-    reader = csv.reader(io.TextIOWrapper(io.BytesIO(body), "utf-8"), delimiter=layout.separator, strict=True)
-    starts = [1]
-    try:
-        for _ in reader:
-            starts.append(reader.line_num + 1)
-    except csv.Error:
-        line = layout.lines_above + starts[-1]
-        raise InputError(f"{source}: a quote on line {line} is not closed properly. Close it or remove it.") from None
-    return np.array(starts[:-1])
 
 
 def _blank(table: pa.Table) -> np.ndarray:
@@ -149,5 +132,5 @@ def _blank(table: pa.Table) -> np.ndarray:
     for column in table.columns:
         if not blank.any():
             break
-        blank &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), ""), bool)
+        blank &= values.is_empty(pc.utf8_trim_whitespace(column))
     return blank

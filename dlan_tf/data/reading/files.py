@@ -7,7 +7,6 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 
 import chardetng_py
@@ -17,8 +16,10 @@ import pyarrow.parquet
 from dlan_tf.data.reading.delimited import read_delimited
 from dlan_tf.data.reading.headers import Wanted
 from dlan_tf.data.reading.json_records import read_json
-from dlan_tf.data.reading.raw import Part, select
+from dlan_tf.data.reading.parquet import read_parquet
+from dlan_tf.data.reading.raw import Part
 from dlan_tf.data.reading.tfds_source import CONFIGS
+from dlan_tf.data.reading.unpacking import unpack
 from dlan_tf.errors import InputError
 
 _DATA_FILE = re.compile(r"(?!readme)(.*\.(csv|tsv|txt|parquet|pq|jsonl|ndjson|json)|part-[^.]*)(\.\w+)?", re.IGNORECASE)
@@ -54,42 +55,31 @@ def _is_data(path: Path) -> bool:
     return bool(_DATA_FILE.fullmatch(path.name)) and not any(name.startswith((".", "_")) for name in path.parts)
 
 
-def read_file(path: Path, wanted: Wanted, encoding: str | None) -> Iterator[Part]:
+def read_file(path: Path, wanted: Wanted, encoding: str | None) -> list[Part]:
     """The content tells the format; the name tells only the compression."""
-    source = str(path)
     try:
-        data = _unpacked(path)
-        if data.startswith(b"PAR1"):
-            file = pyarrow.parquet.ParquetFile(pa.py_buffer(data))
-            names = file.schema_arrow.names
-            yield select(source, names, lambda index: file.read([names[index]])[0], wanted)
-            return
+        return _read_parts(path, wanted, encoding)
+    except MemoryError:
+        raise InputError(f"{path}: does not fit in memory. Give less of it, or use a larger machine.") from None
     except _DAMAGE as error:
-        raise InputError(f"{source}: cannot be read ({error}). Check that it is whole and rightly named.") from None
+        raise InputError(f"{path}: cannot be read ({error}). Check that it is whole and rightly named.") from None
 
+
+def _read_parts(path: Path, wanted: Wanted, encoding: str | None) -> list[Part]:
+    source = str(path)
+    data, packed_size = unpack(path, _is_data)
+    if data.startswith(b"PAR1"):
+        return [read_parquet(data, packed_size, source, wanted)]
     text, encoding = _decode(data, encoding, source)
-    data = text.removeprefix("\N{BYTE ORDER MARK}").encode()
-    del text
-    if not data or data.isspace():
-        raise InputError(f"{source}: the file is empty. Give a file of check-ins.")
-    is_json = re.match(rb"\s*(\{|\[\s*[{\]])", data) or {".jsonl", ".ndjson"} & set(path.suffixes)
-    for part in read_json(data, source, wanted) if is_json else [read_delimited(data, source, wanted)]:
+    del data
+    text = text.removeprefix("\N{BYTE ORDER MARK}").replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace():
+        raise InputError(f"{source}: the file is empty. Give a file with rows in it.")
+    is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or {".jsonl", ".ndjson"} & set(path.suffixes)
+    parts = list(read_json(text, source, wanted)) if is_json else [read_delimited(text, source, wanted)]
+    for part in parts:
         part.encoding = encoding.lower()
-        yield part
-
-
-def _unpacked(path: Path) -> bytes:
-    suffix = path.suffix.lower()
-    if suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            members = [name for name in archive.namelist() if _is_data(Path(name))]
-            if len(members) != 1:
-                raise InputError(f"{path}: holds {len(members)} data files, not one. Unpack it, and name what to read.")
-            return archive.read(members[0])
-    data = path.read_bytes()
-    if suffix == ".xz":
-        return lzma.decompress(data)
-    return pa.input_stream(pa.py_buffer(data), _CODECS[suffix]).read() if suffix in _CODECS else data
+    return parts
 
 
 def _decode(data: bytes, encoding: str | None, source: str) -> tuple[str, str]:

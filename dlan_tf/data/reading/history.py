@@ -4,18 +4,44 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from dlan_tf.data.columns import COORDINATES
+from dlan_tf.data.columns import PLACE
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.data.reading.reader import SkippedRowsWarning, read_checkins
+from dlan_tf.data.reading.reader import read_checkins
+
+# Private places count too, and in a real log they have up to six check-ins in ten.
+_MAX_UNKNOWN = 0.9
+
+
+class UnknownPlacesWarning(UserWarning):
+    """The ids of a history are probably not those that the model was trained on."""
 
 
 def read_history(source: Any, catalog: Catalog, read: Callable[..., pd.DataFrame] = read_checkins) -> pd.DataFrame:
-    """A time with no zone is local at its place, as the catalog has it, or else in the catalog's main zone."""
-    options: dict[str, Any] = {"require_coordinates": False, "default_zone": catalog.main_zone}
-    history = read(source, **options)
-    if len(catalog.zones) == 1 or history.attrs["summary"]["time_zone"] != f"{catalog.main_zone}, assumed":
-        return history
-    with warnings.catch_warnings(action="ignore", category=SkippedRowsWarning):
-        return read(source, places=catalog.places[list(COORDINATES)].reset_index(), **options)
+    """Reads a history once, with the catalog's zones for times that state none.
+
+    A private place counts as an unknown id throughout, so that neither a time nor a warning tells the two apart.
+    """
+
+    def public_index(ids: pd.Index) -> np.ndarray:
+        index = catalog.place_ids.get_indexer(ids)
+        return np.where(index < catalog.public, index, -1)
+
+    def place_zones(ids: pd.Index) -> np.ndarray:
+        index = public_index(ids)
+        return np.where(index >= 0, np.asarray(catalog.zones, object)[catalog.zone[index]], np.array(None))
+
+    history = read(source, require_coordinates=False, default_zone=catalog.main_zone, place_zones=place_zones)
+    place, ids = pd.factorize(history[PLACE])
+    unknown = public_index(ids)[place] < 0
+    if catalog.public and unknown.sum() > _MAX_UNKNOWN * len(history):
+        warnings.warn(
+            f"{unknown.sum():,} of the history's {len(history):,} check-ins are at places that are unknown to the "
+            f"model or private, such as {ids[place[unknown.argmax()]]!r}. Check that its ids are written as in "
+            f"training, like {catalog.place_ids[0]!r}.",
+            UnknownPlacesWarning,
+            stacklevel=2,
+        )
+    return history

@@ -85,6 +85,15 @@ class Rows:
             pieces = [values.text(piece) for piece in pieces]
         return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
 
+    def notes(self) -> list[str]:
+        """What the summary says of the files."""
+        notes = []
+        if (files := len({part.source for part in self.parts})) > 1:
+            notes.append(f"read {files:,} files, from {self.parts[0].source} to {self.parts[-1].source}")
+        if encodings := {part.encoding for part in self.parts if part.encoding and "utf" not in part.encoding}:
+            notes.append(f"text was read as {', '.join(sorted(encodings))}; if names look wrong, pass --encoding")
+        return notes
+
     def locate(self, row: int) -> tuple[Part, int]:
         index = int(np.searchsorted(self._ends, row, side="right"))
         part = self.parts[index]

@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlan_tf.data import summary
-from dlan_tf.data.columns import COORDINATES, FIELDS, LABELS, LATITUDE, LONGITUDE, PLACE, STRING, TIME, USER
-from dlan_tf.data.reading import files, tfds_source, times
-from dlan_tf.data.reading.cleaning import Settings, clean, coordinate_faults
+from dlan_tf.data.columns import COORDINATES, FIELDS, LABELS, LATITUDE, PLACE, STRING, TIME, USER
+from dlan_tf.data.reading import files, positions, tfds_source, times
+from dlan_tf.data.reading.cleaning import clean
+from dlan_tf.data.reading.clocks import LOCAL
 from dlan_tf.data.reading.headers import DATE, Wanted
 from dlan_tf.data.reading.raw import Rows, from_frame
-from dlan_tf.data.zones import zones_of
+from dlan_tf.data.reading.settings import PlaceZones, Settings
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.limits import MAX_ID_LENGTH
 
@@ -26,7 +27,7 @@ _DTYPES = dict.fromkeys(FIELDS, STRING) | dict.fromkeys(COORDINATES, "float64") 
 
 
 class SkippedRowsWarning(UserWarning):
-    """Some rows of a source could not be used."""
+    """Some rows of a source, or an option, could not be used."""
 
 
 def read_checkins(
@@ -40,6 +41,7 @@ def read_checkins(
     max_skipped: float = MAX_SKIPPED,
     require_coordinates: bool = True,
     default_zone: str | None = None,
+    place_zones: PlaceZones | None = None,
 ) -> pd.DataFrame:
     """Reads check-ins into the table that everything else takes.
 
@@ -47,12 +49,14 @@ def read_checkins(
         source: a file, folder or pattern; a DataFrame; a TFDS name; or what `tfds.load` returned.
         columns: the header of any field that is not recognised, as in `{"poi_id": "shop"}`. `""` leaves a field out.
         time_zone: the zone of times that state none. By default they are local time at the place.
+            `"local"` reads every time so, even one that states a zone.
         time_format: a `strptime` format, or `"%s"` for Unix seconds.
         places: a file or DataFrame with each place's coordinates, and perhaps its category and name.
         encoding: of text files, where it is detected wrongly.
         max_skipped: the share of unusable rows above which reading stops.
         require_coordinates: if false, as for a history, coordinates may be absent or NaN, and there may be no rows.
-        default_zone: the zone of times that have neither a zone nor coordinates.
+        default_zone: the zone of times that state none, where no row of the same user has a known place.
+        place_zones: gives the zones of place ids, with None for one that it does not know. It wins over coordinates.
 
     Returns:
         `user_id` and `poi_id` (strings), `timestamp` (UTC, seconds), `latitude`, `longitude`, and `category` and
@@ -65,7 +69,9 @@ def read_checkins(
     given = {name: str(header) for name, header in (columns or {}).items()}
     for name in given:
         check_choice("field for --column", name, [*FIELDS, DATE])
-    if time_zone:
+    if time_zone and time_zone.lower() == LOCAL:
+        time_zone = LOCAL
+    elif time_zone:
         times.find_zone(time_zone)
     if time_format:
         times.check_format(time_format)
@@ -73,9 +79,17 @@ def read_checkins(
         raise InputError(f"--max-skipped is a share, from 0 to 1. Received: {max_skipped}.")
 
     is_typed = isinstance(source, pd.DataFrame) and _has_clean_types(source)
-    if is_typed and not given and places is None and _is_unchanged(source, require_coordinates):
+    zone_matters = time_zone and (require_coordinates or time_zone == LOCAL)
+    has_options = given or places is not None or time_format or encoding or zone_matters
+    if is_typed and not has_options and _is_unchanged(source, require_coordinates):
         return source.copy(deep=False)
 
+    was_read = is_typed or (isinstance(source, pd.DataFrame) and "summary" in source.attrs)
+    settings = Settings(
+        *(time_zone, time_format, encoding, max_skipped, require_coordinates, default_zone, place_zones),
+        check_swap=not was_read and not set(COORDINATES) & set(given),
+        check_nights=require_coordinates and not was_read and not time_zone,
+    )
     place_rows, place_files = None, []
     if places is not None:
         # Headers named for the log's coordinates and labels are meant for the table that has them.
@@ -85,13 +99,11 @@ def read_checkins(
     required = [USER, PLACE, TIME, *(COORDINATES if require_coordinates and places is None else ())]
     rows = _read_rows(source, Wanted(required, given), encoding, place_files)
 
-    frame = clean(rows, place_rows, Settings(time_zone, time_format, default_zone, require_coordinates, max_skipped))
+    frame, unused = clean(rows, place_rows, settings)
     if require_coordinates and frame.empty:
         raise InputError(f"{rows.source}: has no rows. Give a log with check-ins in it.")
-    if require_coordinates and not is_typed and not set(COORDINATES) & set(columns or ()):
-        _check_not_swapped(frame, (rows if place_rows is None else place_rows))
-    if skipped := summary.skipped_lines(frame.attrs["summary"]):
-        warnings.warn(f"{rows.source}: {'; '.join(skipped)}", SkippedRowsWarning, stacklevel=2)
+    if lines := summary.skipped_lines(frame.attrs["summary"]) + unused:
+        warnings.warn(f"{rows.source}: {'; '.join(lines)}", SkippedRowsWarning, stacklevel=2)
     return frame
 
 
@@ -129,35 +141,11 @@ def _is_unchanged(frame: pd.DataFrame, require_coordinates: bool) -> bool:
         return False
     if not frame.index.equals(pd.RangeIndex(len(frame))) or any(frame[name].hasnans for name in frame.columns):
         return False
-    if LATITUDE in frame:
-        faults = coordinate_faults(frame[LATITUDE].to_numpy(), frame[LONGITUDE].to_numpy())
-        if any(bad.any() for bad in faults.values()):
-            return False
+    if LATITUDE in frame and not positions.is_sound(frame[list(COORDINATES)].to_numpy().T).all():
+        return False
     lengths = (np.asarray(pc.binary_length(pa.array(frame[name]))) for name in (USER, PLACE))
     return (
         (LATITUDE in frame or not require_coordinates)
         and summary.time_span(frame).items() <= stated.items()
         and all(length.min() > 0 and length.max() <= MAX_ID_LENGTH for length in lengths)
     )
-
-
-def _check_not_swapped(frame: pd.DataFrame, rows: Rows) -> None:
-    """Swapped coordinates are often in range: New York's lie in Antarctica, and Paris's in the Indian Ocean."""
-    sample = frame.iloc[:: 1 + len(frame) // 200]
-    latitude, longitude = sample[LATITUDE].to_numpy(), sample[LONGITUDE].to_numpy()
-    if np.abs(longitude).max() > 90 or _inhabited(latitude, longitude) or not _inhabited(longitude, latitude):
-        return
-    first, second = rows.headers[LATITUDE], rows.headers[LONGITUDE]
-    swap = f'--column latitude="{second}" --column longitude="{first}"'
-    if np.median(latitude) < -60:
-        raise InputError(
-            f"{rows.source}: the places lie in Antarctica, so latitude and longitude are probably swapped. "
-            f'Pass {swap}; or, if they are right, --column latitude="{first}".'
-        )
-    frame.attrs["summary"]["notes"].append(f"most places are at sea; if the coordinates are swapped, pass {swap}")
-
-
-def _inhabited(latitude: np.ndarray, longitude: np.ndarray) -> bool:
-    codes, names = zones_of(latitude, longitude)
-    at_sea = np.array([name.startswith("Etc/") for name in names])[codes]
-    return bool(np.mean(at_sea | (latitude < -60)) < 0.5)

@@ -1,6 +1,7 @@
 """From times as a source has them to Unix seconds. A time with no zone is a wall clock somewhere."""
 
 import re
+import time
 import zoneinfo
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
@@ -14,19 +15,20 @@ from dlan_tf.data.reading import time_formats, values
 from dlan_tf.data.reading.headers import DATE
 from dlan_tf.data.reading.raw import Rows
 from dlan_tf.data.reading.time_formats import UNIX_FORMAT, Times, UnclearTimes
-from dlan_tf.data.zones import zones_of
 from dlan_tf.errors import InputError
 from dlan_tf.limits import MAX_UNIX_SECONDS
 
 _OFFSET = r"([-+])([01]?\d)(?::?([0-5]\d))?"
+_STATED_OFFSET = r"(?:\d:\d\d|T\d\d)[\d.,]*[ A-Z]*(?P<offset>[-+]\d\d?(?::?\d\d)?)\b"
+_FEW = 0.05
 # Offsets change only on the quarter hour, so one look-up serves every row in it.
 _QUARTER_HOUR = 900
 
 
 def find_zone(name: str) -> tzinfo:
     """An IANA name in any case, or a fixed offset such as +02:00 or UTC-5."""
-    if offset := re.fullmatch(rf"(?:UTC|GMT)?{_OFFSET}", name.upper()):
-        return timezone(int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
+    if re.fullmatch(rf"(?:UTC|GMT)?{_OFFSET}", name.upper()):
+        return timezone(_offset_of(name))
     if name.upper() in ("UTC", "Z"):
         return UTC
     try:
@@ -36,6 +38,11 @@ def find_zone(name: str) -> tzinfo:
             if known.lower() == name.lower().replace(" ", "_"):
                 return zoneinfo.ZoneInfo(known)
     raise InputError(f'unknown time zone "{name}". Give an IANA name such as Europe/Paris, or UTC, or +02:00.')
+
+
+def _offset_of(text: str) -> timedelta:
+    found = re.search(f"{_OFFSET}$", text)
+    return int(found[1] + "1") * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) if found else timedelta()
 
 
 def check_format(time_format: str) -> None:
@@ -60,10 +67,14 @@ def parse_time(text: str, zone: str | None = None) -> int:
     return int((seconds if is_utc[0] else from_wall_clock(seconds, zone or "UTC"))[0])
 
 
+def is_typed(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+
+
 def read_times(rows: Rows, time_format: str | None) -> Times:
     """NaN marks a time that is missing, unreadable, or outside the years 1970 to 2286."""
     column = rows.column(TIME)
-    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+    if is_typed(column):
         seconds, is_utc = time_formats.from_timestamps(column)
     else:
         text = pc.utf8_trim_whitespace(values.filled(column))
@@ -91,13 +102,31 @@ def zone_in_header(rows: Rows) -> str | None:
     return zones.pop()
 
 
-def from_local_time(wall: np.ndarray, latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Reads each wall clock at its coordinates. Also returns the zones that were used."""
-    codes, names = zones_of(latitude, longitude)
-    seconds = np.empty_like(wall)
-    for code, rows in pd.Series(codes).groupby(codes).indices.items():
-        seconds[rows] = from_wall_clock(wall[rows], names[code])
-    return seconds, sorted(names)
+def stated_offsets(column: pa.ChunkedArray) -> np.ndarray:
+    """The seconds by which each time says that it is ahead of UTC: 0 for Z, a Unix time, or no word on it."""
+    if is_typed(column):
+        clock = pc.local_timestamp(column) if pa.types.is_timestamp(column.type) else column
+        return time_formats.from_timestamps(clock)[0] - time_formats.from_timestamps(column)[0]
+    found = pc.extract_regex(values.filled(column), _STATED_OFFSET)
+    codes, offsets = values.codes(values.filled(pc.struct_field(found, "offset")))
+    return np.array([_offset_of(offset).total_seconds() for offset in offsets])[codes]
+
+
+def stray_future(seconds: np.ndarray) -> np.ndarray:
+    """Future rows are typos or sentinels, and would pass for the log's end, unless the whole calendar is shifted.
+
+    Then they are more than a few, and run on from the log's first rows with no long gap.
+    """
+    today = time.time() // 86400
+    days = seconds // 86400
+    future = days > today + 2
+    if future.sum() <= _FEW * len(days):
+        return future
+    start = np.nanquantile(days, _FEW, method="lower")
+    longest_gap = 365 if start > today else 31
+    run = np.unique(days[days >= days[days <= max(start, today + 2)].max()])
+    gaps = np.flatnonzero(np.diff(run) > longest_gap)
+    return days > run[gaps[0] if len(gaps) else -1]
 
 
 def from_wall_clock(wall: np.ndarray, zone: str) -> np.ndarray:
@@ -105,3 +134,8 @@ def from_wall_clock(wall: np.ndarray, zone: str) -> np.ndarray:
     codes, quarters = pd.factorize(wall.astype(np.int64) // _QUARTER_HOUR)
     offsets = map(find_zone(zone).utcoffset, (quarters * _QUARTER_HOUR).astype("datetime64[s]").tolist())
     return wall - np.array([offset.total_seconds() if offset else 0 for offset in offsets])[codes]
+
+
+def to_wall_clock(seconds: np.ndarray, zone: str) -> np.ndarray:
+    moments = pd.DatetimeIndex(seconds.astype("datetime64[s]"), tz="UTC").tz_convert(find_zone(zone))
+    return moments.tz_localize(None).to_numpy("datetime64[s]").astype(np.float64)

@@ -43,6 +43,15 @@ def labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
 
 
+def codes(column: pa.ChunkedArray) -> tuple[np.ndarray, pd.Index]:
+    """A number for each cell, and the text of each number."""
+    return pd.factorize(pd.Series(pd.arrays.ArrowStringArray(column)))
+
+
+def is_empty(column: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(pc.equal(column, ""), bool)
+
+
 def matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(column, pattern), bool)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dlan_tf.data.reading.reader import read_checkins
+from dlan_tf.data.reading.reader import SkippedRowsWarning, read_checkins
 from dlan_tf.data.synthetic import synthetic_city
 from dlan_tf.errors import InputError
 
@@ -45,15 +45,6 @@ def city():
     return city
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="log.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_checkins(tmp_path / name, **options)
-
-    return read
-
-
 @pytest.mark.parametrize("seed", range(44))
 def test_any_way_of_saving_gives_the_clean_table(city, read, seed):
     rng = np.random.default_rng(seed)
@@ -82,9 +73,9 @@ def test_every_spoilt_row_is_counted_with_its_line(read, seed):
         "no_user": ",p,2024-05-17T18:30:00Z,40.7,-74.0\n",
         "no_place": "u, ,2024-05-17T18:30:00Z,40.7,-74.0\n",
         "no_time": "u,p,now,40.7,-74.0\n",
-        "no_coordinates": "u,p,2024-05-17T18:30:00Z,n/a,-74.0\n",
-        "coordinates_out_of_range": "u,p,2024-05-17T18:30:00Z,91,-74.0\n",
-        "coordinates_zero": "u,p,2024-05-17T18:30:00Z,0,0\n",
+        "no_coordinates": "u,q,2024-05-17T18:30:00Z,n/a,-74.0\n",
+        "coordinates_out_of_range": "u,q,2024-05-17T18:30:00Z,91,-74.0\n",
+        "coordinates_zero": "u,q,2024-05-17T18:30:00Z,0,0\n",
         "malformed": "u,p\n",
     }
     harmless = [ROW] * 100 + ["\n", '"two\nlines"' + ROW[1:]] * (seed % 3)
@@ -168,7 +159,7 @@ def test_reading_again_changes_nothing_but_sees_edits(read):
     assert again.attrs == first.attrs
     assert read_checkins(first[:4]).attrs["summary"]["check_ins"] == 4
     first.loc[0, "latitude"] = 99
-    assert len(read_checkins(first)) == 8
+    assert read_checkins(first).latitude.tolist() == [40.7] * 9
 
 
 def test_a_history_needs_no_coordinates_and_no_rows(read):
@@ -215,9 +206,10 @@ def test_an_exact_header_wins_and_a_column_can_be_named_by_position(read):
         (HEADER + "u,p,24/04/01,40.7,-74\nu,p,24/04/28,40.7,-74\n", "day from year"),
         (HEADER + "u,p,1.71597E+12,40.7,-74\n", "rounded"),
         (HEADER + "u,p,18:30,40.7,-74\n", "no readable time"),
-        (HEADER + "u,p,1715970600,139.7,35.6\n" * 9 + ROW, "may be swapped"),
+        (HEADER + "u,q,1715970600,139.7,35.6\n" * 9 + ROW, "may be swapped"),
         (HEADER + "u,p,1715970600,-74.0,40.7\n", "probably swapped"),
-        (HEADER + ROW + '"' + ROW * 3, "quote on line 3"),
+        ('[{"user": "u"}, {"user": ]', "not valid JSON at record 2"),
+        ('[{"user": "u"}] [{"user": "v"}]', "more follows its array"),
         (HEADER + "u" * 256 + ROW, "over 256 bytes"),
     ],
 )
@@ -236,6 +228,12 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(read, content, mes
         ("Time (GMT+2)", "2024-01-17 18:30", {}, "2024-01-17T16:30Z"),
         ("time", "2024-01-17 18:30", {"time_zone": "asia/tokyo"}, "2024-01-17T09:30Z"),
         ("time", "2024-01-17 18:30+01:00", {"time_zone": "Asia/Tokyo"}, "2024-01-17T17:30Z"),
+        ("time", "2024-01-17 18:30", {"time_zone": "local"}, "2024-01-17T23:30Z"),
+        ("time_utc", "2024-01-17 18:30", {"time_zone": "Local"}, "2024-01-17T23:30Z"),
+        ("time", "2024-01-17T18:30:00Z", {"time_zone": "local"}, "2024-01-17T23:30Z"),
+        ("time", "2024-01-17T18:30:00.25+05:30", {"time_zone": "local"}, "2024-01-17T23:30Z"),
+        ("time", "Wed Jan 17 18:30:00 -0800 2024", {"time_zone": "local"}, "2024-01-17T23:30Z"),
+        ("time", "1705516200", {"time_zone": "local"}, "2024-01-17T23:30Z"),
         ("time", "03/04/2012", {"time_format": "%d/%m/%Y"}, "2012-04-03T04:00Z"),
         ("date,time", "17.01.2024,18:30", {}, "2024-01-17T23:30Z"),
     ],
@@ -248,3 +246,17 @@ def test_zones(read, header, cell, options, expected):
 def test_an_impossible_date_is_skipped_not_rolled_over(read):
     found = read(HEADER + "u,p,31/04/2012 10:00,40.7,-74\nu,p,30/04/2012 10:00,40.7,-74\n")
     assert found.timestamp.tolist() == [pd.Timestamp("2012-04-30T14:00Z")]
+
+
+def test_local_overrides_the_zone_of_a_table_even_of_one_that_was_read(read):
+    first = read(HEADER + ROW)
+    assert read_checkins(first, time_zone="local").timestamp[0] == pd.Timestamp("2024-05-17T22:30Z")
+    in_paris = first.assign(timestamp=first.timestamp.dt.tz_convert("Europe/Paris"))
+    assert read_checkins(in_paris, time_zone="local").timestamp[0] == pd.Timestamp("2024-05-18T00:30Z")
+
+
+@pytest.mark.parametrize("option", [{"time_zone": "Asia/Tokyo"}, {"time_format": "%d/%m/%Y"}, {"encoding": "cp1252"}])
+def test_an_option_with_nothing_to_apply_to_is_reported(read, option):
+    with pytest.warns(SkippedRowsWarning, match=f"--{next(iter(option)).replace('_', '-')} .*was not used"):
+        assert "was not used" in read_checkins(read(HEADER + ROW), **option).attrs["summary"]["notes"][0]
+    assert read(HEADER + ROW, time_zone="UTC").attrs["summary"]["notes"] == []
