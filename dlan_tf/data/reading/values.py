@@ -67,6 +67,6 @@ def _parse_numbers(chunk: pa.Array) -> pa.Array:
     try:
         return chunk.cast(pa.float64())
     except pa.ArrowInvalid:
-        chunk = pc.replace_substring(pc.utf8_trim_whitespace(chunk), ",", ".")
+        chunk = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(chunk, "NFKC")), ",", ".")
         chunk = pc.replace_substring(chunk, "\N{MINUS SIGN}", "-")
         return pc.if_else(pc.match_substring_regex(chunk, _NUMBER), chunk, None).cast(pa.float64())

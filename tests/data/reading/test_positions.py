@@ -52,3 +52,8 @@ def test_real_places_that_mirror_each_other_stay():
 def test_places_at_sea_that_would_be_on_land_stop_the_reading():
     with pytest.raises(InputError, match="at sea, so latitude and longitude are probably swapped"):
         read_checkins(log([("u", "p", 2.35, 48.85)]))
+
+
+def test_coordinates_as_other_keyboards_type_them():
+    found = read_checkins(log([("u", "p", "\uff14\uff10.7", "\N{MINUS SIGN}74,0")]))
+    assert found[["latitude", "longitude"]].to_numpy().tolist() == [[40.7, -74.0]]
