@@ -36,10 +36,12 @@ setup(
         "keras>=3.13",
         "matplotlib>=3.8",
         "numpy>=2.0",
+        "opening-hours-py>=2.1",
         "pandas>=2.2",
         "pyarrow>=17",
         "requests",
         "scipy>=1.13",
+        "shapely>=2.0",
         "tensorflow>=2.20",
         "tensorflow-datasets>=4.9.9",
         "tensorflow-metadata<1.18",  # later ones need a newer protobuf than Colab has

@@ -5,7 +5,8 @@ import functools
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from dlan_tf.data.columns import FIELDS
+from dlan_tf.data.columns import FIELDS, LISTINGS_PREFIX
+from dlan_tf.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +29,8 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_field_and_header,
         metavar="FIELD=HEADER",
-        help=f"the header of a field that is not recognised; may be repeated. Fields: {', '.join(FIELDS)}",
+        help=f"the header of a field that is not recognised; may be repeated. Fields: {', '.join(FIELDS)}, "
+        "geometry. Write places.FIELD or listings.FIELD for a header of that table",
     )
     group.add_argument(
         "--time-zone",
@@ -47,10 +49,27 @@ def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs
     """A command that prints the whole summary needs no warning of skipped rows."""
     from dlan_tf.data.reading.reader import SkippedRowsWarning, read_checkins
 
-    names = ("time_zone", "time_format", "places", "encoding", "max_skipped")
-    options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    columns = {name: header for name, header in args.column if not name.startswith(LISTINGS_PREFIX)}
+    if len(columns) < len(dict(args.column)) and not getattr(args, "listings", None):
+        raise InputError(
+            f"--column {LISTINGS_PREFIX}FIELD is for listings. Give them with --listings, or leave it out."
+        )
+    options = _given(args, "time_zone", "time_format", "places", "encoding", "max_skipped")
     with warnings.catch_warnings(action=None if warn else "ignore", category=SkippedRowsWarning):
-        return read_checkins(source, columns=dict(args.column), **(options | kwargs))
+        return read_checkins(source, columns=columns, **(options | kwargs))
+
+
+def read_listings_data(source: Any, args: argparse.Namespace, warn: bool = True) -> "pd.DataFrame":
+    from dlan_tf.data.reading.listings import read_listings
+    from dlan_tf.data.reading.reader import SkippedRowsWarning
+
+    columns = {name: header for name, header in args.column if name.startswith(LISTINGS_PREFIX)}
+    with warnings.catch_warnings(action=None if warn else "ignore", category=SkippedRowsWarning):
+        return read_listings(source, columns=columns, **_given(args, "encoding", "max_skipped"))
+
+
+def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
 def read_history_data(source: Any, args: argparse.Namespace, catalog: Any) -> "pd.DataFrame":

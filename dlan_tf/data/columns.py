@@ -1,4 +1,4 @@
-"""The column names of the check-in table."""
+"""The column names of the check-in table and of listings."""
 
 USER = "user_id"
 PLACE = "poi_id"
@@ -7,9 +7,14 @@ LATITUDE = "latitude"
 LONGITUDE = "longitude"
 CATEGORY = "category"
 NAME = "name"
+OPENING_HOURS = "opening_hours"
 
 COORDINATES = (LATITUDE, LONGITUDE)
 LABELS = (CATEGORY, NAME)
 FIELDS = (USER, PLACE, TIME, *COORDINATES, *LABELS)
+LISTING_FIELDS = (PLACE, *COORDINATES, *LABELS, OPENING_HOURS)
+
+# Before a field in `--column`, where it is one of the listings.
+LISTINGS_PREFIX = "listings."
 
 STRING = "string[pyarrow]"

@@ -26,9 +26,36 @@ def format_summary(summary: dict[str, Any]) -> str:
     ]
     if summary["first"]:
         lines.append("from {first} to {last}".format(**summary))
+    lines += [_columns_line(summary), f"time zone: {summary['time_zone']}"]
+    return "\n".join([*lines, *skipped_lines(summary), *_note_lines(summary)])
+
+
+def format_listings_summary(summary: dict[str, Any]) -> str:
+    """Renders `read_listings(...).attrs["summary"]`."""
+    counts = "{listed:,} places listed, from {rows_read:,} rows: {closed:,} closed, {duplicates:,} repeating an id"
+    lines = [counts.format(**summary), _columns_line(summary)]
+    if given := summary["opening_hours"]["given"]:
+        lines.append(f"opening hours: given for {given:,} places")
+    return "\n".join([*lines, *listing_problems(summary), *_note_lines(summary)])
+
+
+def _columns_line(summary: dict[str, Any]) -> str:
     columns = (name if name == header else f'{name} = "{header}"' for name, header in summary["columns"].items())
-    lines += [f"columns: {', '.join(columns)}", f"time zone: {summary['time_zone']}"]
-    return "\n".join([*lines, *skipped_lines(summary), *(f"note: {note}" for note in summary["notes"])])
+    return f"columns: {', '.join(columns)}"
+
+
+def _note_lines(summary: dict[str, Any]) -> list[str]:
+    return [f"note: {note}" for note in summary["notes"]]
+
+
+def listing_problems(summary: dict[str, Any]) -> list[str]:
+    lines, hours = skipped_lines(summary), summary["opening_hours"]
+    if hours["unreadable"]:
+        lines.append(
+            f"{hours['unreadable']:,} places count as always open, since their hours are not in OpenStreetMap's "
+            f"syntax (first: {hours['example']!r}; write them like 'Mo-Fr 09:00-17:00')"
+        )
+    return lines
 
 
 def skipped_lines(summary: dict[str, Any]) -> list[str]:

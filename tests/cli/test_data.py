@@ -29,3 +29,17 @@ def test_the_text_names_what_was_assumed_and_skipped(tmp_path, capsys):
 def test_a_mistyped_name_gets_a_suggestion(capsys):
     assert main(["data", "foursquare_ny"]) == 2
     assert 'Did you mean "foursquare_nyc"?' in capsys.readouterr().err
+
+
+def test_listings_alone_and_beside_a_log(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "log.csv").write_text("user,place,time\nu,p,2024-05-17 18:30\n")
+    (tmp_path / "shops.csv").write_text("ref,lat,lon,closed\np,40.7,-74,\nq,40.7,-74,true\n")
+    options = ["--listings", "shops.csv", "--column", "listings.poi_id=ref"]
+    assert main(["data", *options]) == 0
+    assert "1 places listed, from 2 rows: 1 closed" in capsys.readouterr().out
+    assert main(["data", "log.csv", "--json", *options]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["first"], summary["listings"]["closed"]) == ("2024-05-17T22:30:00Z", 1)
+    for nothing_to_apply_to in ([], ["log.csv", *options[2:]], [*options, "--time-zone", "UTC"]):
+        assert main(["data", *nothing_to_apply_to]) == 2

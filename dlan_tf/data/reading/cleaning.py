@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlan_tf.data import summary
-from dlan_tf.data.columns import FIELDS, LABELS, LATITUDE, LONGITUDE, PLACE, TIME, USER
+from dlan_tf.data.columns import FIELDS, LATITUDE, LONGITUDE, PLACE, TIME, USER
 from dlan_tf.data.reading import positions, times, values
 from dlan_tf.data.reading.clocks import Visits, overrules, to_utc
-from dlan_tf.data.reading.ids import read_ids
+from dlan_tf.data.reading.ids import ids_of_positions, read_ids
+from dlan_tf.data.reading.labels import read_labels
 from dlan_tf.data.reading.raw import Rows
 from dlan_tf.data.reading.settings import Settings
 from dlan_tf.data.reading.skipping import Skipped
@@ -18,25 +19,33 @@ from dlan_tf.data.reading.skipping import Skipped
 def clean(rows: Rows, places: Rows | None, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
     """Returns the table, and a line for each option that had nothing to apply to."""
     skipped = Skipped(rows)
-    text = {USER: read_ids(rows, USER), PLACE: read_ids(rows, PLACE)}
+    text = {USER: read_ids(rows, USER)}
+    user, position = values.codes(text[USER])[0], positions.read_position(rows)
     skipped.add("no_user", values.is_empty(text[USER]))
-    skipped.add("no_place", values.is_empty(text[PLACE]))
+    wrong_sign = np.zeros(len(rows), bool)
+    if PLACE in rows.headers:
+        text[PLACE] = read_ids(rows, PLACE)
+        skipped.add("no_place", values.is_empty(text[PLACE]))
+    else:
+        wrong_sign = positions.mend_signs(position, user, np.arange(len(rows)))
+        text[PLACE] = ids_of_positions(position)
+        rows.headers[PLACE] = f"{rows.headers[LATITUDE]} + {rows.headers[LONGITUDE]}"
+        rows.notes.append("there are no place ids, so each distinct position is a place")
+        skipped.add_positions(position)
     seconds, is_utc = times.read_times(rows, settings.time_format)
     skipped.add("no_time", np.isnan(seconds))
     skipped.add("future_time", times.stray_future(seconds))
 
-    text |= {name: values.labels(rows.column(name)) for name in LABELS if name in rows.headers}
-    position = positions.read_position(rows)
+    text |= read_labels(rows)
     listed = np.ones(len(rows), bool) if places is None else _look_up(places, text, position)
-    (user, _), (place, place_ids) = (values.codes(text[name]) for name in (USER, PLACE))
+    place, place_ids = values.codes(text[PLACE])
     mended = {
-        "had a wrong sign in their coordinates, which was put right": positions.mend_signs(position, user, place),
-        "took their place's coordinates from its other rows": positions.fill_from_other_rows(position, place),
+        positions.WRONG_SIGN: wrong_sign | positions.mend_signs(position, user, place),
+        positions.FROM_OTHER_ROWS: positions.fill_from_other_rows(position, place),
     }
     if settings.require_coordinates:
         skipped.add("unlisted_place", ~listed & np.isnan(position[0]))
-        for reason, bad in positions.coordinate_faults(*position).items():
-            skipped.add(reason, bad)
+        skipped.add_positions(position)
     position[:, ~positions.is_sound(position)] = np.nan
     skipped.check(settings.max_skipped)
 
@@ -58,8 +67,8 @@ def clean(rows: Rows, places: Rows | None, settings: Settings) -> tuple[pd.DataF
     headers = dict(rows.headers)
     if places is not None:
         headers |= {name: f"{header} in {places.source}" for name, header in places.headers.items() if name != PLACE}
-    notes = rows.notes() + ([] if places is None else places.notes())
-    notes += [f"{count:,} rows {what}" for what, which in mended.items() if (count := which[keep].sum())]
+    notes = list(dict.fromkeys(rows.notes + ([] if places is None else places.notes)))
+    notes += positions.notes({what: which[keep] for what, which in mended.items()})
     if len(wall_clocks := visits.seconds[~visits.is_utc]) and not (wall_clocks % 86400).any():
         notes.append("the times are dates with no time of day, and were read as midnight")
     unused = _unused_options(visits, places, settings)
@@ -84,8 +93,7 @@ def _unused_options(visits: Visits, places: Rows | None, settings: Settings) -> 
         )
     if settings.time_format and times.is_typed(visits.rows.column(TIME)):
         unused.append("--time-format was not used, since the times are not text")
-    parts = [*visits.rows.parts, *([] if places is None else places.parts)]
-    if settings.encoding and not any(part.encoding for part in parts):
+    if settings.encoding and not visits.rows.is_text and (places is None or not places.is_text):
         unused.append("--encoding was not used, since no text file was read")
     return unused
 
@@ -101,7 +109,7 @@ def _look_up(places: Rows, text: dict[str, pa.ChunkedArray], position: np.ndarra
     entry = np.asarray(found.drop_null(), np.int64)
     better = ~faulty[entry] | np.isnan(position[0, listed])
     position[:, np.flatnonzero(listed)[better]] = known[:, entry[better]]
-    for name in set(LABELS) & set(places.headers):
-        labels = values.filled(values.labels(places.column(name)).take(found))
+    for name, column in read_labels(places).items():
+        labels = values.filled(column.take(found))
         text[name] = pc.if_else(pc.equal(labels, ""), text.get(name, labels), labels)
     return listed

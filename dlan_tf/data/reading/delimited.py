@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +13,13 @@ import pyarrow.csv
 from dlan_tf.data.columns import COORDINATES, TIME
 from dlan_tf.data.reading import lines, values
 from dlan_tf.data.reading.headers import Wanted
+from dlan_tf.data.reading.layouts import KNOWN_LAYOUTS
 from dlan_tf.data.reading.quotes import escape_stray_quotes
 from dlan_tf.data.reading.raw import Part
+from dlan_tf.data.reading.selecting import select
 
 SEPARATORS = ",\t;| "
 LINES_SEARCHED = 50
-# Foursquare's official files have no header, and are known by their last column. Kaggle's copy has these.
-_FOURSQUARE_TIME = r"\w{3} \w{3} \d\d [\d:]{8} [-+]\d{4} \d{4}\s*"
-_FOURSQUARE_HEADERS = [
-    *("userId", "venueId", "venueCategoryId", "venueCategory"),
-    *("latitude", "longitude", "timezoneOffset", "utcTimestamp"),
-]
 
 
 @dataclass
@@ -31,6 +27,7 @@ class _Layout:
     separator: str
     headers: list[str]
     lines_above: int
+    notes: list[str] = field(default_factory=list)
 
 
 def read_delimited(text: str, source: str, wanted: Wanted) -> Part:
@@ -38,28 +35,25 @@ def read_delimited(text: str, source: str, wanted: Wanted) -> Part:
     lines.check_lengths(text, source)
     head = list(itertools.islice(lines.split(text), 2 * LINES_SEARCHED))
     layout = _find_layout(head[:LINES_SEARCHED], wanted)
-    positions = wanted.positions(layout.headers, source)
     width = _width(head[layout.lines_above :], layout)
+    headers = [header.strip() for header in layout.headers[:width]]
 
     body = text.encode()[sum(len(line.encode()) + 1 for line in head[: layout.lines_above]) :]
     if layout.separator != " " and all(layout.separator + " " in line for line in head[layout.lines_above :][:2]):
         # Arrow sees a quote only straight after the separator.
         body = body.replace(f'{layout.separator} "'.encode(), f'{layout.separator}"'.encode())
-    numeric = [positions[name] for name in (TIME, *COORDINATES) if name in positions]
+    numeric = [index for name in (TIME, *COORDINATES) for index in wanted.candidates(name, headers)[:1]]
     body, continued = escape_stray_quotes(body, layout.separator, width, numeric)
     table, misfits = _parse(body, layout.separator, width)
 
     records = len(table) + len(misfits)
     line_of_record = layout.lines_above + 1 + np.delete(np.arange(records + len(continued)), continued)
     keep = ~_blank(table)
-    table = pa.table({name: pc.utf8_trim_whitespace(table[index]) for name, index in positions.items()})
-    return Part(
-        source,
-        table if keep.all() else table.filter(keep),
-        {name: layout.headers[index].strip() for name, index in positions.items()},
-        lines=np.delete(line_of_record, list(misfits))[keep],
-        malformed=line_of_record[[record for record, has_text in misfits.items() if has_text]].tolist(),
-    )
+    table = table if keep.all() else table.filter(keep)
+    part = select(source, headers, lambda index: pc.utf8_trim_whitespace(table[index]), wanted)
+    part.lines, part.unit, part.notes = np.delete(line_of_record, list(misfits))[keep], "line", layout.notes
+    part.malformed = line_of_record[[record for record, has_text in misfits.items() if has_text]].tolist()
+    return part
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -74,21 +68,29 @@ def _find_layout(head: list[str], wanted: Wanted) -> _Layout:
         for separator in SEPARATORS
         if separator in line or separator == ","
     ]
-    widest = max(options, key=lambda option: (option.separator != " ") * sum(map(bool, option.headers)))
-    # A file with no header has its columns named by position: --column user_id=1.
-    numbered = _Layout(widest.separator, [str(index + 1) for index in range(len(widest.headers))], 0)
-    best = max([*options[: len(SEPARATORS)], numbered, *options[len(SEPARATORS) :]], key=lambda o: _named(o, wanted))
+    best = max(options, key=lambda option: _named(option, wanted))
     if _named(best, wanted) >= 2:
         return best
-    alike = [row for row in options if len(row.headers) == len(_FOURSQUARE_HEADERS) and row.separator != " "]
-    if any(re.fullmatch(_FOURSQUARE_TIME, option.headers[-1]) for option in alike):
-        return _Layout(alike[0].separator, _FOURSQUARE_HEADERS, alike[0].lines_above - 1)
-    return widest
+    has_marks = any(option.separator != " " and len(option.headers) > 2 for option in options)
+    rows = [option for option in options if option.separator != " " or not has_marks]
+    widest = max(rows, key=lambda option: sum(map(bool, option.headers)))
+    alike = [row for row in rows if (row.separator, len(row.headers)) == (widest.separator, len(widest.headers))]
+    first = next((row for row in alike if sum(map(bool, row.headers)) > 1), widest)
+    if not _is_data(first.headers) and not any(header.isdecimal() for header in first.headers):
+        return first
+    for known in KNOWN_LAYOUTS:
+        if known.is_log == wanted.is_log and any(known.fits(row.headers) for row in alike):
+            notes = [f"a file with no header was read in the layout of {known.name}"]
+            return _Layout(first.separator, list(known.cells), first.lines_above - 1, notes)
+    return _Layout(first.separator, [str(index + 1) for index in range(len(first.headers))], first.lines_above - 1)
 
 
 def _named(layout: _Layout, wanted: Wanted) -> int:
-    is_data = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in layout.headers)
-    return 0 if is_data else wanted.count(layout.headers)
+    return 0 if _is_data(layout.headers) else wanted.count(layout.headers)
+
+
+def _is_data(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"-?\d+[.,]\d+|.*\d:\d\d:\d\d.*|\d+[-/]\d+[-/]\d+\b.*", cell.strip()) for cell in cells)
 
 
 def _width(head: list[str], layout: _Layout) -> int:

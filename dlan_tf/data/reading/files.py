@@ -22,7 +22,8 @@ from dlan_tf.data.reading.tfds_source import CONFIGS
 from dlan_tf.data.reading.unpacking import unpack
 from dlan_tf.errors import InputError
 
-_DATA_FILE = re.compile(r"(?!readme)(.*\.(csv|tsv|txt|parquet|pq|jsonl|ndjson|json)|part-[^.]*)(\.\w+)?", re.IGNORECASE)
+_SUFFIXES = "csv|tsv|txt|dyna|inter|(geo)?parquet|pq|(nd)?(geo)?json(l|s|seq)?"
+_DATA_FILE = re.compile(rf"(?!readme)(.*\.({_SUFFIXES})|part-[^.]*)(\.\w+)?", re.IGNORECASE)
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, RuntimeError, pa.ArrowException)
 _GUESSED_FROM = 1 << 20
@@ -36,7 +37,7 @@ def find_files(source: str) -> list[Path]:
     if source and path.is_dir():
         found = [file for file in path.rglob("*") if _is_data(file.relative_to(path)) and file.is_file()]
         if not found:
-            raise InputError(f"{source}: the folder holds no CSV, TSV, Parquet or JSON file. Name a file of check-ins.")
+            raise InputError(f"{source}: the folder holds no CSV, TSV, Parquet or JSON file. Name the file to read.")
     elif source and path.exists():
         return [path]
     else:
@@ -78,7 +79,9 @@ def _read_parts(path: Path, wanted: Wanted, encoding: str | None) -> list[Part]:
     is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or {".jsonl", ".ndjson"} & set(path.suffixes)
     parts = list(read_json(text, source, wanted)) if is_json else [read_delimited(text, source, wanted)]
     for part in parts:
-        part.encoding = encoding.lower()
+        part.is_text = True
+        if "utf" not in encoding.lower():
+            part.notes.append(f"text was read as {encoding.lower()}; if names look wrong, pass --encoding")
     return parts
 
 

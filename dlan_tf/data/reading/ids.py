@@ -3,10 +3,11 @@
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlan_tf.data.reading import values
+from dlan_tf.data.reading import positions, values
 from dlan_tf.data.reading.raw import Rows
 from dlan_tf.errors import InputError
 from dlan_tf.limits import MAX_ID_LENGTH
@@ -44,3 +45,10 @@ def read_ids(rows: Rows, name: str) -> pa.ChunkedArray:
     refuse(rounded, "has been rounded by a spreadsheet", "Export the ids again as text")
     written_out = pa.array([f"{number.normalize():f}" for number in numbers], ids.type)
     return pa.chunked_array([pc.replace_with_mask(ids.combine_chunks(), pa.array(has_exponent), written_out)])
+
+
+def ids_of_positions(position: np.ndarray) -> pa.ChunkedArray:
+    """For a log with no place ids. Six decimals are a tenth of a metre, and give the same id from any file format."""
+    codes, points = pd.factorize(position[0] + 1j * position[1], use_na_sentinel=False)
+    ids = pa.array([f"{point.real:z.6f},{point.imag:z.6f}" for point in points.tolist()], pa.large_string())
+    return pa.chunked_array([pc.if_else(positions.is_sound(position), ids.take(codes), "")])

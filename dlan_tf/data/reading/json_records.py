@@ -1,4 +1,4 @@
-"""JSON Lines, and one JSON array of records."""
+"""JSON Lines, one JSON array of records, and GeoJSON."""
 
 import itertools
 import json
@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dlan_tf.data.reading import lines
-from dlan_tf.data.reading.headers import Wanted
-from dlan_tf.data.reading.raw import Part, select
+from dlan_tf.data.columns import COORDINATES, PLACE, TIME, USER
+from dlan_tf.data.reading import lines, values
+from dlan_tf.data.reading.headers import GEOMETRY, Wanted, holds_tags
+from dlan_tf.data.reading.raw import Part
+from dlan_tf.data.reading.selecting import select
 from dlan_tf.errors import InputError
 
 _BATCH = 50_000
+_HEAD = 1 << 16
 _AFTER_RECORD = re.compile(r"\s*(?:,\s*|(?=\]))")
 # Numbers stay text, so that a long id loses no digit and one key may hold 7 here and "a7" there.
 _DECODER = json.JSONDecoder(
@@ -24,36 +27,63 @@ _DECODER = json.JSONDecoder(
 
 def read_json(text: str, source: str, wanted: Wanted) -> Iterator[Part]:
     """A nested key is named by its path: `venue.id`."""
-    is_array = re.match(r"\s*\[\s*", text)
-    numbered = _array(text, is_array.end(), source) if is_array else _lines(text, source)
+    head = text[:_HEAD]
+    is_collection = '"FeatureCollection"' in head + text[-_HEAD:]
+    array = re.match(r"\s*\[\s*", head) or (is_collection and re.search(r'"features"\s*:\s*\[\s*', head))
+    if not array:
+        _check_not_one_document(head, source, wanted)
+    numbered = _array(text, array.end(), source) if array else _lines(text, source)
     keys: dict[str, None] = {}
     while batch := list(itertools.islice(numbered, _BATCH)):
         records = {number: record for number, record in batch if isinstance(record, dict)}
         if not records and not keys:
             raise InputError(f"{source}: holds no JSON records. Write one object a line, or one array of objects.")
         rows = list(records.values())
-        if dict in set(map(type, itertools.chain.from_iterable(map(dict.values, rows)))):
-            rows = [dict(_flatten(row)) for row in rows]
+        if is_nested := dict in set(map(type, itertools.chain.from_iterable(map(dict.values, rows)))):
+            rows = [dict(flatten(_from_feature(row))) for row in rows]
         keys |= dict.fromkeys(itertools.chain.from_iterable(rows))
+        if is_nested and not wanted.given and wanted.count(list(keys)) < 2:
+            raise _not_a_table(source, next((key for key in keys if "." in key), next(iter(keys), "")), wanted)
         part = _select(rows, list(keys), source, wanted)
-        part.lines, part.unit = np.fromiter(records, np.int64), "record" if is_array else "line"
+        part.lines, part.unit = np.fromiter(records, np.int64), "record" if array else "line"
         part.malformed = [number for number, _ in batch if number not in records]
         yield part
 
 
+def _check_not_one_document(head: str, source: str, wanted: Wanted) -> None:
+    """One object that holds a list of objects is no row, unless more lines like it follow or its keys are fields."""
+    inner = re.search(r'"([^"]+)"\s*:\s*\[\s*\{', head)
+    if not inner or re.search(r"\},?\s*\n\x1e?\{", head):
+        return
+    if wanted.count(re.findall(r'"([^"]+)"\s*:', head[: inner.start()])) < 2:
+        raise _not_a_table(source, inner[1], wanted)
+
+
+def _not_a_table(source: str, key: str, wanted: Wanted) -> InputError:
+    fields = ", ".join(name for name in wanted.fields if name in (USER, PLACE, TIME, *COORDINATES))
+    return InputError(
+        f'{source}: holds nested JSON ("{key[:60]}") that is no table, as a Google Takeout export does. '
+        f"Convert it to one flat record a row, with {fields}."
+    )
+
+
 def _select(rows: list[dict[str, Any]], keys: list[str], source: str, wanted: Wanted) -> Part:
     def column_at(index: int) -> pa.Array:
+        is_list = holds_tags(keys[index]) or index in wanted.candidates(GEOMETRY, keys)
+        to_text = values.scalar_text if is_list else _first
         cells = (row.get(keys[index]) for row in rows)
         try:
-            return pa.array([cell if isinstance(cell, str) else _first(cell) for cell in cells], pa.large_string())
+            return pa.array([cell if isinstance(cell, str) else to_text(cell) for cell in cells], pa.large_string())
         except UnicodeEncodeError:
-            raise InputError(f'{source}: "{keys[index]}" holds broken text. Mend it, or pass --encoding.') from None
+            raise InputError(f'{source}: "{keys[index]}" holds half of a Unicode character. Mend it.') from None
 
     return select(source, keys, column_at, wanted)
 
 
 def _first(cell: Any) -> str | None:
-    """Of a list, such as a place's categories, the first stands for all."""
+    """Of a list, such as a place's names, the first stands for all."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
     return cell[0] if isinstance(cell, list) and cell and isinstance(cell[0], str) else None
 
 
@@ -80,7 +110,7 @@ def _array(text: str, start: int, source: str) -> Iterator[tuple[int, Any]]:
             raise InputError(f"{source}: not valid JSON at record {number}. Mend it, or write one object a line.")
         yield number, record
         start = after.end()
-    if text[start + 1 :].strip():
+    if text[:_HEAD].lstrip().startswith("[") and text[start + 1 :].strip():
         raise InputError(f"{source}: more follows its array of records. Write one array, or one object a line.")
 
 
@@ -94,9 +124,22 @@ def _lines(text: str, source: str) -> Iterator[tuple[int, Any]]:
                 yield number, None
 
 
-def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _from_feature(record: dict[str, Any]) -> dict[str, Any]:
+    """A GeoJSON feature is a row of its properties, its geometry and, if they have none, its id."""
+    if record.get("type") != "Feature" or GEOMETRY not in record:
+        return record
+    row = record["properties"] if isinstance(record.get("properties"), dict) else {}
+    if "id" in record and not {"id", "ID", "@id"} & row.keys():
+        row["id"] = record["id"]
+    return row | {GEOMETRY: record[GEOMETRY]}
+
+
+def flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A GeoJSON geometry stays in one piece, under a path that ends in `geometry`."""
     for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
+        if not isinstance(value, dict):
+            yield f"{prefix}{key}", value
+        elif "type" in value and ("coordinates" in value or "geometries" in value):
+            yield f"{prefix}{key}" + f".{GEOMETRY}" * (key != GEOMETRY), json.dumps(value, default=list)
         else:
-            yield prefix + key, value
+            yield from flatten(value, f"{prefix}{key}.")

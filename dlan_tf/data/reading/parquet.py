@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from dlan_tf.data.reading.headers import Wanted
-from dlan_tf.data.reading.raw import Part, select
+from dlan_tf.data.reading.raw import Part
+from dlan_tf.data.reading.selecting import select
 from dlan_tf.data.reading.unpacking import check_unpacked_size
 
 # Such text cannot be read as a dictionary, and a few bytes of it may repeat a long value in every row.

@@ -12,6 +12,8 @@ from dlan_tf.data.reading.raw import Rows
 from dlan_tf.data.zones import is_at_sea
 from dlan_tf.errors import InputError
 
+WRONG_SIGN = "had a wrong sign in their coordinates, which was put right"
+FROM_OTHER_ROWS = "took their place's coordinates from its other rows"
 _CELLS = 181 * 361
 _MIRROR_RATIO = 4
 # Closer to the equator or to Greenwich, a mirror image may be an ordinary trip: Saint-Malo is that of Paris.
@@ -88,6 +90,10 @@ def mend_signs(position: np.ndarray, user: np.ndarray, place: np.ndarray) -> np.
     return mended
 
 
+def notes(mended: dict[str, np.ndarray]) -> list[str]:
+    return [f"{which.sum():,} rows {what}" for what, which in mended.items() if which.any()]
+
+
 def _cell(position: np.ndarray) -> np.ndarray:
     north, east = np.rint(position).astype(np.int64)
     return (north + 90) * 361 + east + 180
@@ -99,10 +105,11 @@ def check_not_swapped(position: np.ndarray, rows: Rows) -> None:
     if np.abs(longitude).max() > 90 or _inhabited(latitude, longitude) or not _inhabited(longitude, latitude):
         return
     first, second = rows.headers[LATITUDE], rows.headers[LONGITUDE]
+    option = f"--column {rows.prefix}"
     raise InputError(
         f"{rows.source}: the places lie {'in Antarctica' if np.median(latitude) < -60 else 'at sea'}, so latitude and "
-        f'longitude are probably swapped. Pass --column latitude="{second}" --column longitude="{first}"; '
-        f'or, if they are right, --column latitude="{first}".'
+        f'longitude are probably swapped. Pass {option}latitude="{second}" {option}longitude="{first}"; '
+        f'or, if they are right, {option}latitude="{first}".'
     )
 
 

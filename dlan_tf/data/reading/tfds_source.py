@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from dlan_tf.data.columns import USER
 from dlan_tf.data.reading.headers import Wanted
-from dlan_tf.data.reading.raw import Part, select
+from dlan_tf.data.reading.raw import Part
+from dlan_tf.data.reading.selecting import select
 from dlan_tf.errors import InputError, check_choice
 
 CONFIGS = {"foursquare_nyc": ["raw", "filtered"], "foursquare_tky": ["raw", "filtered"], "synthetic_city": []}

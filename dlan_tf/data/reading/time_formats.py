@@ -3,7 +3,7 @@
 import contextlib
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 import numpy as np
@@ -91,6 +91,26 @@ def from_text(text: pa.ChunkedArray, time_format: str | None) -> Times:
     return seconds, is_utc
 
 
+def is_time_of_day(text: pa.ChunkedArray) -> bool:
+    return bool(values.matches(text[:1000], r"^\d\d?:\d\d").any())
+
+
+def on_dates(clocks: pa.ChunkedArray, dates: pa.ChunkedArray) -> pa.ChunkedArray:
+    dates = pc.replace_substring_regex(dates, r"[ T]00:00:00[.0]*$", "")
+    joined = pc.binary_join_element_wise(dates, clocks, pa.scalar(" ", clocks.type))
+    return pc.if_else(pc.equal(clocks, ""), clocks, joined)
+
+
+def is_readable(text: pa.ChunkedArray, dates: pa.ChunkedArray | None = None) -> bool:
+    """Whether most of a sample are times, if need be with `--time-format`."""
+    if dates is not None and is_time_of_day(text):
+        text = on_dates(text, dates)
+    try:
+        return bool(np.isfinite(from_text(text, None)[0]).sum() > len(text) / 2)
+    except UnclearTimes:
+        return True
+
+
 def _next_shape(text: pa.ChunkedArray, tried: dict[str, str]) -> str | None:
     """A value written unlike those tried so far. Each shape gets three tries, since a date may be impossible."""
     if not len(text):
@@ -159,7 +179,7 @@ def _is_day_first(text: pa.ChunkedArray) -> bool:
     row = int(values.matches(text, _NUMERIC_DATE).argmax())
     sample = text[row].as_py()
     formats = [next(_formats_of(sample, order), None) for order in (True, False)]
-    advice = "Pass --time-format " + " or ".join(f'"{found}"' for found in filter(None, formats) or ["%d/%m/%Y"])
+    advice = _pass_format([found for found in formats if found] or ["%d/%m/%Y"])
     if day_first.any() and month_first.any():
         odd = min(day_first, month_first, key=np.count_nonzero)
         raise UnclearTimes("some dates have the day first and some the month", int(odd.argmax()), advice)
@@ -169,8 +189,14 @@ def _is_day_first(text: pa.ChunkedArray) -> bool:
         # In 24/01/31 the year may be first. Read as the last, it would span decades.
         short = text.filter(values.matches(text, r"^\d\d.\d\d.\d\d\b"))
         if np.ptp(values.numbers(pc.utf8_slice_codeunits(short, 6, 8))) > 5:
-            raise UnclearTimes("cannot tell day from year", row, 'Pass --time-format, as in "%y/%m/%d %H:%M"')
+            found = next(filter(None, formats), "%d/%m/%y")
+            orders = (found[2].join(order) + found[8:] for order in (["%y", "%m", "%d"], ["%d", "%m", "%y"]))
+            raise UnclearTimes("cannot tell day from year", row, _pass_format(orders))
     return bool(day_first.any())
+
+
+def _pass_format(formats: Iterable[str]) -> str:
+    return "Pass --time-format " + " or ".join(f'"{found}"' for found in formats)
 
 
 def _check_precision(text: pa.ChunkedArray) -> None:

@@ -78,10 +78,8 @@ def read_times(rows: Rows, time_format: str | None) -> Times:
         seconds, is_utc = time_formats.from_timestamps(column)
     else:
         text = pc.utf8_trim_whitespace(values.filled(column))
-        if DATE in rows.headers and values.matches(text[:1000], r"^\d\d?:\d\d").any():
-            dates = pc.replace_substring_regex(values.filled(rows.column(DATE)), r"[ T]00:00:00[.0]*$", "")
-            joined = pc.binary_join_element_wise(dates, text, pa.scalar(" ", text.type))
-            text = pc.if_else(pc.equal(text, ""), text, joined)
+        if DATE in rows.headers and time_formats.is_time_of_day(text):
+            text = time_formats.on_dates(text, values.filled(rows.column(DATE)))
             rows.headers[TIME] = f"{rows.headers[DATE]} + {rows.headers[TIME]}"
         try:
             seconds, is_utc = time_formats.from_text(text, time_format)

@@ -1,5 +1,6 @@
 """Turns Arrow columns of any type into text, labels and numbers. What cannot be converted is missing."""
 
+import json
 import unicodedata
 from typing import Any
 
@@ -14,6 +15,8 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 def scalar_text(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, list | tuple | np.ndarray):
+        return json.dumps(list(value), default=str)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return None if pd.isna(value) is True else str(value)
