@@ -1,5 +1,6 @@
 """Turns Arrow columns of any type into text, labels and numbers. What cannot be converted is missing."""
 
+import json
 import unicodedata
 from typing import Any
 
@@ -14,6 +15,8 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 def scalar_text(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, list | tuple | np.ndarray):
+        return json.dumps(list(value), default=str)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return None if pd.isna(value) is True else str(value)
@@ -43,6 +46,15 @@ def labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
 
 
+def codes(column: pa.ChunkedArray) -> tuple[np.ndarray, pd.Index]:
+    """A number for each cell, and the text of each number."""
+    return pd.factorize(pd.Series(pd.arrays.ArrowStringArray(column)))
+
+
+def is_empty(column: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(pc.equal(column, ""), bool)
+
+
 def matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(column, pattern), bool)
 
@@ -58,6 +70,6 @@ def _parse_numbers(chunk: pa.Array) -> pa.Array:
     try:
         return chunk.cast(pa.float64())
     except pa.ArrowInvalid:
-        chunk = pc.replace_substring(pc.utf8_trim_whitespace(chunk), ",", ".")
+        chunk = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(chunk, "NFKC")), ",", ".")
         chunk = pc.replace_substring(chunk, "\N{MINUS SIGN}", "-")
         return pc.if_else(pc.match_substring_regex(chunk, _NUMBER), chunk, None).cast(pa.float64())
