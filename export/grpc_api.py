@@ -1,4 +1,4 @@
-"""TF Serving's gRPC methods: Predict, GetModelMetadata and GetModelStatus."""
+"""TF Serving's gRPC methods: Predict, Classify, GetModelMetadata and GetModelStatus."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -7,10 +7,13 @@ from typing import Any
 import grpc
 import tensorflow as tf
 from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
+from tensorflow_serving.apis.classification_pb2 import ClassificationRequest, ClassificationResponse
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, GetModelMetadataResponse
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, GetModelStatusResponse
+from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
+from dlan_tf.export.classify import fill_result, serialized_examples
 from dlan_tf.export.loaded import DEFAULT_SIGNATURE
 from dlan_tf.export.manager import VersionManager
 from dlan_tf.export.status import invalid, message_of
@@ -46,15 +49,22 @@ class GrpcApi(prediction_service_pb2_grpc.PredictionServiceServicer, model_servi
     @_rpc
     def Predict(self, request: PredictRequest) -> PredictResponse:
         spec = request.model_spec
-        signature_name = spec.signature_name or DEFAULT_SIGNATURE
         with self._manager.borrow(spec) as (version, loaded):
-            outputs = loaded.predict(signature_name, to_arrays(request.inputs))
+            outputs = loaded.predict(spec.signature_name, to_arrays(request.inputs))
         response = PredictResponse()
-        response.model_spec.name = spec.name
-        response.model_spec.signature_name = signature_name
-        response.model_spec.version.value = version
+        _fill_spec(response.model_spec, spec, version)
         for name in _chosen_outputs(request.output_filter, list(outputs)):
             fill(response.outputs[name], outputs[name])
+        return response
+
+    @_rpc
+    def Classify(self, request: ClassificationRequest) -> ClassificationResponse:
+        spec = request.model_spec
+        with self._manager.borrow(spec) as (version, loaded):
+            answer = loaded.classify(spec.signature_name, serialized_examples(request.input))
+        response = ClassificationResponse()
+        _fill_spec(response.model_spec, spec, version)
+        fill_result(response.result, answer)
         return response
 
     @_rpc
@@ -69,6 +79,12 @@ class GrpcApi(prediction_service_pb2_grpc.PredictionServiceServicer, model_servi
     @_rpc
     def GetModelStatus(self, request: GetModelStatusRequest) -> GetModelStatusResponse:
         return self._manager.status(request.model_spec)
+
+
+def _fill_spec(answering: ModelSpec, asked: ModelSpec, version: int) -> None:
+    answering.name = asked.name
+    answering.signature_name = asked.signature_name or DEFAULT_SIGNATURE
+    answering.version.value = version
 
 
 def _chosen_outputs(output_filter: Sequence[str], names: list[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """The JSON forms of TF Serving's REST predict: rows (`instances`, `predictions`) and columns (`inputs`, `outputs`)."""
 
-import base64
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
-from dlan_tf.export.loaded import DEFAULT_SIGNATURE
+from dlan_tf.export.json_values import is_base64, read_body, to_bytes, to_lists, write_body
 from dlan_tf.export.status import invalid
 from dlan_tf.export.tensors import NUMPY_TYPES
 
@@ -21,16 +20,9 @@ class JsonRequest:
     """A predict request's body. The answer takes the same form, rows or columns."""
 
     def __init__(self, body: bytes) -> None:
-        try:
-            document = json.loads(body.decode())
-        except (ValueError, RecursionError) as error:
-            raise invalid(f"JSON Parse error: {error}") from None
-        if not isinstance(document, dict) or ("instances" in document) == ("inputs" in document):
+        document, self.signature_name = read_body(body)
+        if ("instances" in document) == ("inputs" in document):
             raise invalid("The body must be a JSON object with either 'instances' or 'inputs'.")
-        signature_name = document.get("signature_name", "")
-        if not isinstance(signature_name, str):
-            raise invalid("'signature_name' must be a string.")
-        self.signature_name = signature_name or DEFAULT_SIGNATURE
         self._in_rows = "instances" in document
         self._values = document["instances" if self._in_rows else "inputs"]
 
@@ -62,14 +54,12 @@ class JsonRequest:
             (answer,) = columns.values()
         elif self._in_rows:
             answer = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        text = json.dumps({"predictions" if self._in_rows else "outputs": answer}, ensure_ascii=False)
-        # A string's bytes go out as they are, UTF-8 or not, as in TF Serving.
-        return text.encode(errors="surrogateescape")
+        return write_body({"predictions" if self._in_rows else "outputs": answer})
 
 
 def _by_name(where: str, value: Any, names: set[str]) -> dict[str, Any]:
     """Every input by name. A signature's only input may go without its name."""
-    if not isinstance(value, dict) or _is_base64(value):
+    if not isinstance(value, dict) or is_base64(value):
         if len(names) != 1:
             raise invalid(f"{where} must be an object with these keys: {', '.join(sorted(names))}.")
         return dict.fromkeys(names, value)
@@ -79,10 +69,6 @@ def _by_name(where: str, value: Any, names: set[str]) -> dict[str, Any]:
             f"Sent extra: {{{','.join(sorted(value.keys() - names))}}}."
         )
     return value
-
-
-def _is_base64(value: dict[str, Any]) -> bool:
-    return len(value) == 1 and isinstance(value.get("b64"), str)
 
 
 def _from_json(name: str, value: Any, code: int) -> np.ndarray:
@@ -97,34 +83,17 @@ def _from_json(name: str, value: Any, code: int) -> np.ndarray:
                 raise ValueError("its lists differ in length. Pad them to the longest")
             raise ValueError(f"it holds {json.dumps(next(leaf for leaf in leaves if type(leaf) in wrong)):.80}")
         if dtype.kind == "O":
-            leaves = [leaf.encode() if type(leaf) is str else _from_base64(leaf) for leaf in leaves]
+            leaves = to_bytes(leaves)
         with np.errstate(over="raise"):
             return np.array(leaves, dtype).reshape(nested.shape)
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise invalid(f"{name} is not a tensor of {tf.as_dtype(code).name}: {error}.") from None
 
 
-def _from_base64(value: dict[str, Any]) -> bytes:
-    if not _is_base64(value):
-        raise ValueError('an object in it is not of the form {"b64": "..."}')
-    # Padding is optional in TF Serving.
-    return base64.b64decode(value["b64"] + "=" * (-len(value["b64"]) % 4), validate=True)
-
-
 def _to_json(name: str, array: np.ndarray) -> Any:
     if array.dtype.kind not in _JSON_TYPES:
         raise _no_json_form(name)
-    if array.dtype == np.float32:
-        # By way of the shortest text, so that 0.2 is not written as 0.20000000298023224.
-        return array.astype(str).astype(float).tolist()
-    if array.dtype.kind != "O":
-        return array.tolist()
-    leaves: list[Any]
-    if name.endswith("_bytes"):
-        leaves = [{"b64": base64.b64encode(leaf).decode()} for leaf in array.flat]
-    else:
-        leaves = [leaf.decode(errors="surrogateescape") for leaf in array.flat]
-    return np.array(leaves, object).reshape(array.shape).tolist()
+    return to_lists(array, as_base64=name.endswith("_bytes"))
 
 
 def _no_json_form(name: str) -> tf.errors.OpError:

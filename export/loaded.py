@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2, meta_graph_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
+from dlan_tf.export.classify import EXAMPLES, Classified, check_signature, classified, serialized_examples
 from dlan_tf.export.status import invalid
 from dlan_tf.export.tensors import NUMPY_TYPES, to_array, to_arrays
 from dlan_tf.internals import session_callable
@@ -110,6 +111,11 @@ class LoadedVersion:
         name = signature_name or DEFAULT_SIGNATURE
         return (self._prepared.get(name) or self._prepare(name))(inputs)
 
+    def classify(self, signature_name: str, examples: np.ndarray) -> Classified:
+        """Runs a signature on serialized `tf.train.Example`s, with the checks of TF Serving's Classify."""
+        check_signature(signature_name or DEFAULT_SIGNATURE, self.signatures)
+        return classified(self.predict(signature_name, {EXAMPLES: examples}), len(examples))
+
     def warm_up(self) -> None:
         """Optimises each signature's graph and replays the warm-up requests, so that no caller waits for either."""
         for name, definition in self.signatures.items():
@@ -126,6 +132,9 @@ class LoadedVersion:
             if log.HasField("predict_log"):
                 request = log.predict_log.request
                 self.predict(request.model_spec.signature_name, to_arrays(request.inputs))
+            elif log.HasField("classify_log"):
+                request = log.classify_log.request
+                self.classify(request.model_spec.signature_name, serialized_examples(request.input))
 
     def close(self) -> None:
         """Frees the weights. No call may be under way."""

@@ -1,4 +1,4 @@
-"""TF Serving's REST routes: predict, status and metadata."""
+"""TF Serving's REST routes: predict, classify, status and metadata."""
 
 import asyncio
 import re
@@ -14,9 +14,10 @@ from aiohttp import web
 from google.protobuf import json_format
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
+from dlan_tf.export.json_examples import JsonExamples
 from dlan_tf.export.json_tensors import JsonRequest
 from dlan_tf.export.manager import VersionManager
-from dlan_tf.export.status import MAX_REQUEST_BYTES, invalid, message_of
+from dlan_tf.export.status import MAX_REQUEST_BYTES, TooLargeError, invalid, message_of
 
 _ROUTE = re.compile(
     r"/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
@@ -73,10 +74,12 @@ class RestApi:
     async def _handle(self, request: web.Request) -> web.Response:
         try:
             return await self._route(request)
+        except TooLargeError as error:
+            return _refusal(413, error.message)
         except tf.errors.OpError as error:
             return _refusal(_HTTP_STATUSES.get(error.error_code, 500), message_of(error))
         except web.HTTPRequestEntityTooLarge:
-            return _refusal(413, f"The body is over {MAX_REQUEST_BYTES:,} bytes. Send fewer queries at a time.")
+            return _refusal(413, TooLargeError("The body").message)
         except (web.RequestPayloadError, ConnectionError):
             return _refusal(400, "The body is cut short, or is not in the encoding that its headers name.")
 
@@ -89,11 +92,12 @@ class RestApi:
         version = route["version"] and {"value": int(route["version"])}
         spec = ModelSpec(name=route["name"], version=version, version_label=route["label"])
         match route["verb"].lower():
-            case ":predict":
+            case ":predict" | ":classify" as verb:
                 if (request.content_length or 0) > MAX_REQUEST_BYTES:
-                    raise web.HTTPRequestEntityTooLarge(MAX_REQUEST_BYTES, request.content_length or 0)
+                    raise TooLargeError("The body")
                 body = await request.read()
-                answer = await asyncio.wrap_future(self._workers.submit(self._predict, spec, body))
+                method = self._predict if verb == ":predict" else self._classify
+                answer = await asyncio.wrap_future(self._workers.submit(method, spec, body))
                 return web.Response(body=answer, content_type="application/json")
             case "/metadata":
                 spec, signatures = self._manager.metadata(spec)
@@ -101,13 +105,19 @@ class RestApi:
                 return web.json_response({"model_spec": _as_json(spec), "metadata": metadata})
             case "":
                 return web.json_response(_as_json(self._manager.status(spec)))
-        return _refusal(501, "Of the three methods, only :predict is served.")
+        return _refusal(501, "Of the three methods, only :predict and :classify are served.")
 
     def _predict(self, spec: ModelSpec, body: bytes) -> bytes:
         request = JsonRequest(body)
         with self._manager.borrow(spec) as (_, loaded):
             outputs = loaded.predict(request.signature_name, request.inputs(loaded.signatures))
         return request.answer(outputs)
+
+    def _classify(self, spec: ModelSpec, body: bytes) -> bytes:
+        request = JsonExamples(body)
+        with self._manager.borrow(spec) as (_, loaded):
+            answer = loaded.classify(request.signature_name, request.examples())
+        return request.answer(answer)
 
 
 def _refusal(status: int, message: str) -> web.Response:

@@ -8,6 +8,13 @@ MAX_REQUEST_BYTES = 32 * 2**20
 _MAX_MESSAGE_LENGTH = 1024
 
 
+class TooLargeError(tf.errors.ResourceExhaustedError):
+    """Over REST it is a 413, which tells a caller not to send the same again."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(None, None, f"{what} is over {MAX_REQUEST_BYTES:,} bytes. Send fewer queries at a time.")
+
+
 def invalid(message: str) -> tf.errors.OpError:
     return tf.errors.InvalidArgumentError(None, None, message)
 

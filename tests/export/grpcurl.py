@@ -7,9 +7,14 @@ import tempfile
 
 import pytest
 from google.protobuf import descriptor_pb2
-from tensorflow_serving.apis import get_model_status_pb2, predict_pb2
+from tensorflow_serving.apis import classification_pb2, get_model_status_pb2, predict_pb2
 
 needs_grpcurl = pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not on PATH")
+MESSAGES = {
+    "Predict": (predict_pb2, "Predict"),
+    "Classify": (classification_pb2, "Classification"),
+    "GetModelStatus": (get_model_status_pb2, "GetModelStatus"),
+}
 
 
 def grpcurl(server, method, body):
@@ -22,8 +27,9 @@ def grpcurl(server, method, body):
 
     # The stubs' own descriptions of the two services do not import under protobuf 4 or later.
     service, name = method.split("/")
-    add(messages := {"Predict": predict_pb2, "GetModelStatus": get_model_status_pb2}[name].DESCRIPTOR)
-    kinds = {"input_type": f"{name}Request", "output_type": f"{name}Response"}
+    module, stem = MESSAGES[name]
+    add(messages := module.DESCRIPTOR)
+    kinds = {"input_type": f"{stem}Request", "output_type": f"{stem}Response"}
     files[messages.name].service.add(name=service).method.add(name=name, **kinds)
     with tempfile.NamedTemporaryFile(buffering=0) as protoset:
         protoset.write(descriptor_pb2.FileDescriptorSet(file=files.values()).SerializeToString())

@@ -4,10 +4,10 @@ import pytest
 import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow_serving.apis import (
-    classification_pb2,
     model_service_pb2_grpc,
     predict_pb2,
     prediction_service_pb2_grpc,
+    regression_pb2,
 )
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, ModelVersionStatus
@@ -115,7 +115,7 @@ def test_status(channel):
 
 
 def test_other_methods_are_unimplemented(stub):
-    assert refusal(stub.Classify, classification_pb2.ClassificationRequest())[0] == Code.UNIMPLEMENTED
+    assert refusal(stub.Regress, regression_pb2.RegressionRequest())[0] == Code.UNIMPLEMENTED
 
 
 @needs_grpcurl

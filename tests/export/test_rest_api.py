@@ -1,9 +1,5 @@
 import gzip
-import http.client
 import json
-import shutil
-import subprocess
-from contextlib import closing
 
 import pytest
 
@@ -11,6 +7,7 @@ from dlan_tf.export.server import Server
 from dlan_tf.export.status import MAX_REQUEST_BYTES
 from dlan_tf.inference.requests import Filters
 from tests.export import toys
+from tests.export.rest import call, curl, needs_curl
 
 COLUMNS = {name: array.tolist() for name, array in toys.query().items()}
 ROWS = [{name: column[row] for name, column in COLUMNS.items()} for row in range(2)]
@@ -31,15 +28,6 @@ def recommender(tmp_path_factory):
 def assorted(tmp_path_factory):
     with serve(toys.save_assorted, tmp_path_factory) as server:
         yield server
-
-
-def call(server, body=None, route="dlan:predict", headers=None):
-    with closing(http.client.HTTPConnection(server.host, server.rest_port, timeout=30)) as connection:
-        data = json.dumps(body) if isinstance(body, dict) else body
-        connection.request("GET" if body is None else "POST", f"/v1/models/{route}", data, headers or {})
-        response = connection.getresponse()
-        assert response.headers.get_content_type() == "application/json"
-        return response.status, json.load(response)
 
 
 def test_rows_and_columns(recommender):
@@ -138,7 +126,7 @@ def test_a_bad_body_is_a_400_and_the_server_lives_on(recommender, body, words):
         ("other:predict", {"inputs": COLUMNS}, 404),
         ("dlan/versions/0:predict", {"inputs": COLUMNS}, 404),
         ("dlan/labels/stable:predict", {"inputs": COLUMNS}, 400),
-        ("dlan:classify", {}, 501),
+        ("dlan:regress", {}, 501),
         ("dlan:predict", None, 400),
         ("dlan", {}, 400),
         ("dlan/versions/" + "9" * 30, None, 400),
@@ -170,15 +158,6 @@ def test_status_and_metadata(recommender):
     assert (k["dtype"], k["tensor_shape"]["dim"]) == ("DT_INT32", [{"size": "-1", "name": ""}])
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
+@needs_curl
 def test_curl(recommender):
-    command = [
-        "curl",
-        "-sf",
-        "--noproxy",
-        "*",
-        "-d",
-        json.dumps({"inputs": COLUMNS}),
-        f"{recommender.rest_url}:predict",
-    ]
-    assert json.loads(subprocess.check_output(command, timeout=60)) == {"outputs": OUTPUTS}
+    assert curl(f"{recommender.rest_url}:predict", {"inputs": COLUMNS}) == {"outputs": OUTPUTS}

@@ -84,6 +84,44 @@ def save_assorted(folder):
     return folder
 
 
+def save_classifier(folder):
+    """Reads examples. The default signature's classes are their `words`, with scores of `weight / rank + count`.
+
+    `echo` gives each example back as base64. The names of the other signatures say what they give.
+    """
+    features = {
+        "words": tf.io.VarLenFeature(tf.string),
+        "weight": tf.io.FixedLenFeature([], tf.float32, 1.0),
+        "count": tf.io.FixedLenFeature([], tf.int64, 0),
+    }
+
+    def answer(inputs):
+        parsed = tf.io.parse_example(inputs, features)
+        classes = tf.sparse.to_dense(parsed["words"])
+        ranks = tf.range(1.0, tf.cast(tf.shape(classes)[1], tf.float32) + 1)
+        scores = parsed["weight"][:, None] / ranks + tf.cast(parsed["count"], tf.float32)[:, None]
+        return {"classes": classes, "scores": tf.where(classes == "", 0.0, scores)}
+
+    functions = {
+        "serving_default": answer,
+        "echo": lambda inputs: {"classes": tf.io.encode_base64(inputs, pad=True)[:, None]},
+        "scores_and_more": lambda inputs: {"scores": answer(inputs)["scores"], "more": inputs},
+        "three_outputs": lambda inputs: answer(inputs) | {"more": inputs},
+        "other_output": lambda inputs: {"more": inputs},
+        "other_input": lambda x: {"classes": x[:, None]},
+        "flat_classes": lambda inputs: {"classes": inputs},
+        "one_row": lambda inputs: {"classes": inputs[:1, None]},
+        "text_scores": lambda inputs: {"scores": inputs[:, None]},
+        "one_class": lambda inputs: answer(inputs) | {"classes": inputs[:, None]},
+    }
+    signatures = {
+        name: tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec([None], tf.string))
+        for name, function in functions.items()
+    }
+    tf.saved_model.save(tf.Module(), str(folder), signatures)
+    return folder
+
+
 def query(k=2):
     """Two users. The toy answers `[["c", "b"], ["é", ""]]` with `[[1, 0.5], [1, 0]]`."""
     return {
@@ -96,12 +134,13 @@ def query(k=2):
     }
 
 
-def write_warmup(folder, queries):
+def write_warmup(folder, queries=(), classify_requests=()):
+    logs = [{"predict_log": {"request": predict_request("", inputs)}} for inputs in queries]
+    logs += [{"classify_log": {"request": request}} for request in classify_requests]
     (folder / WARMUP_FILE).parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(folder / WARMUP_FILE)) as writer:
-        for inputs in queries:
-            log = prediction_log_pb2.PredictionLog(predict_log={"request": predict_request("", inputs)})
-            writer.write(log.SerializeToString())
+        for log in logs:
+            writer.write(prediction_log_pb2.PredictionLog(**log).SerializeToString())
 
 
 def publish(source, folder, damage=None):
