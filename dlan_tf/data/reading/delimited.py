@@ -71,7 +71,7 @@ def _find_layout(head: list[str], wanted: Wanted) -> _Layout:
     best = max(options, key=lambda option: _named(option, wanted))
     if _named(best, wanted) >= 2:
         return best
-    has_marks = any(option.separator != " " and len(option.headers) > 2 for option in options)
+    has_marks = any(option.separator != " " and len(option.headers) > 1 for option in options)
     rows = [option for option in options if option.separator != " " or not has_marks]
     widest = max(rows, key=lambda option: sum(map(bool, option.headers)))
     alike = [row for row in rows if (row.separator, len(row.headers)) == (widest.separator, len(widest.headers))]

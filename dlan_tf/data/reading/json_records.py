@@ -39,11 +39,12 @@ def read_json(text: str, source: str, wanted: Wanted) -> Iterator[Part]:
         if not records and not keys:
             raise InputError(f"{source}: holds no JSON records. Write one object a line, or one array of objects.")
         rows = list(records.values())
-        if is_nested := dict in set(map(type, itertools.chain.from_iterable(map(dict.values, rows)))):
+        if dict in set(map(type, itertools.chain.from_iterable(map(dict.values, rows)))):
             rows = [dict(flatten(_from_feature(row))) for row in rows]
         keys |= dict.fromkeys(itertools.chain.from_iterable(rows))
-        if is_nested and not wanted.given and wanted.count(list(keys)) < 2:
-            raise _not_a_table(source, next((key for key in keys if "." in key), next(iter(keys), "")), wanted)
+        nested = [key for row in rows[:1] for key, cell in row.items() if "." in key or isinstance(cell, list)]
+        if nested and not wanted.given and wanted.count(list(keys)) < 2:
+            raise _not_a_table(source, nested[0], wanted)
         part = _select(rows, list(keys), source, wanted)
         part.lines, part.unit = np.fromiter(records, np.int64), "record" if array else "line"
         part.malformed = [number for number, _ in batch if number not in records]
@@ -51,9 +52,9 @@ def read_json(text: str, source: str, wanted: Wanted) -> Iterator[Part]:
 
 
 def _check_not_one_document(head: str, source: str, wanted: Wanted) -> None:
-    """One object that holds a list of objects is no row, unless more lines like it follow or its keys are fields."""
+    """An object that holds a list of objects, and is too long to be a line, is a row only if its keys are fields."""
     inner = re.search(r'"([^"]+)"\s*:\s*\[\s*\{', head)
-    if not inner or re.search(r"\},?\s*\n\x1e?\{", head):
+    if not inner or any(isinstance(record, dict) for _, record in itertools.islice(_lines(head, source), 2)):
         return
     if wanted.count(re.findall(r'"([^"]+)"\s*:', head[: inner.start()])) < 2:
         raise _not_a_table(source, inner[1], wanted)

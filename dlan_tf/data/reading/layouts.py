@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _ANY = ".*"
-_WHOLE = r"-?\d+"
-_DEGREES = r"-?\d+([.,]\d+)?([eE]-\d+)?"
-_ISO_TIME = r"\d{4}-\d\d-\d\dT[\d:]{8}Z"
+_WHOLE = r"-?\d+(\.0)?"
+_DEGREES = r"[-\u2212]?\d+([.,]\d+)?([eE][-+]?\d+)?"
+_ISO_TIME = r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[-+][\d:]+)"
 _FOURSQUARE_TIME = r"\w{3} \w{3} \d\d [\d:]{8} [-+]\d{4} \d{4}"
 
 
@@ -19,7 +19,8 @@ class KnownLayout(NamedTuple):
     cells: dict[str, str]
 
     def fits(self, row: Sequence[str]) -> bool:
-        return len(row) == len(self.cells) and all(map(re.fullmatch, self.cells.values(), map(str.strip, row)))
+        patterns = [*self.cells.values(), *[""] * (len(row) - len(self.cells))]
+        return len(row) == len(patterns) and all(map(re.fullmatch, patterns, map(str.strip, row)))
 
 
 KNOWN_LAYOUTS = [

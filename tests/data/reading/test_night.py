@@ -70,6 +70,7 @@ def test_one_busy_night_worker_does_not_speak_for_the_log(city):
         ("dataset_TSMC2014_NYC.txt.xz", "America/New_York"),
         ("tky_sample.txt.xz", "Asia/Tokyo"),
         ("singapore.csv.xz", "Asia/Singapore"),
+        ("gowalla_new_york.txt.xz", "America/New_York"),
     ],
 )
 def test_real_logs_both_ways(real_data, name, zone):
