@@ -31,6 +31,7 @@ setup(
         "chardetng-py>=0.3.5",
         "filelock>=3.12",
         "googleapis-common-protos<=1.75.0",  # TFDS needs it, and later ones would make pip replace Colab's protobuf
+        "grpcio-health-checking>=1.62,<1.63",  # each later one is tied to one protobuf: Colab's, or the newest
         "h5py",
         "importlib_resources",  # TFDS imports it without declaring it
         "jinja2>=3.1",
@@ -38,6 +39,7 @@ setup(
         "matplotlib>=3.8",
         "numpy>=2.0",
         "pandas>=2.2",
+        "prometheus-client>=0.20",
         "pyarrow>=17",
         "requests",
         "scipy>=1.13",

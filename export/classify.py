@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
-from tensorflow_serving.apis.classification_pb2 import ClassificationResult
 from tensorflow_serving.apis.input_pb2 import Input
 
 from dlan_tf.export.status import MAX_REQUEST_BYTES, TooLargeError, invalid
@@ -31,9 +30,14 @@ def with_context(examples: Sequence[bytes], context: bytes) -> np.ndarray:
     return np.array([context + example for example in examples], object)
 
 
+def examples_of(sent: Input) -> Sequence[tf.train.Example]:
+    return (
+        sent.example_list_with_context if sent.HasField("example_list_with_context") else sent.example_list
+    ).examples
+
+
 def serialized_examples(sent: Input) -> np.ndarray:
-    listed = sent.example_list_with_context if sent.HasField("example_list_with_context") else sent.example_list
-    examples = [example.SerializeToString() for example in listed.examples]
+    examples = [example.SerializeToString() for example in examples_of(sent)]
     return with_context(examples, sent.example_list_with_context.context.SerializeToString())
 
 
@@ -70,13 +74,3 @@ def classified(outputs: Mapping[str, np.ndarray], examples: int) -> Classified:
         given["classes"] if "classes" in given else np.full(shape, b"", object),
         given["scores"] if "scores" in given else np.zeros(shape, np.float32),
     )
-
-
-def fill_result(result: ClassificationResult, answer: Classified) -> None:
-    for labels, scores in zip(*answer, strict=True):
-        add = result.classifications.add().classes.add
-        try:
-            for label, score in zip(labels.tolist(), scores.tolist(), strict=True):
-                add(label=label.decode(), score=score)
-        except UnicodeDecodeError:
-            raise invalid("A class is not UTF-8 text, which Classify cannot carry. Use Predict.") from None

@@ -1,98 +1,91 @@
 """TF Serving's gRPC methods: Predict, Classify, GetModelMetadata and GetModelStatus."""
 
-from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import grpc
 import tensorflow as tf
-from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
-from tensorflow_serving.apis.classification_pb2 import ClassificationRequest, ClassificationResponse
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, GetModelMetadataResponse
-from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, GetModelStatusResponse
-from tensorflow_serving.apis.model_pb2 import ModelSpec
-from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
 
-from dlan_tf.export.classify import fill_result, serialized_examples
-from dlan_tf.export.loaded import DEFAULT_SIGNATURE
+from dlan_tf.export.dispatcher import Call, Dispatcher
+from dlan_tf.export.grpc_calls import GrpcClassify, GrpcPredict, read_request
 from dlan_tf.export.manager import VersionManager
-from dlan_tf.export.status import invalid, message_of
-from dlan_tf.export.tensors import fill, to_arrays
+from dlan_tf.export.status import GRPC_CODES, cancelled, invalid, message_of
 
-# TensorFlow and gRPC number their codes alike.
-_GRPC_CODES = {code.value[0]: code for code in grpc.StatusCode}
+PREDICTION_SERVICE = "tensorflow.serving.PredictionService"
+MODEL_SERVICE = "tensorflow.serving.ModelService"
+# gRPC tells a request's size only once all of it is in memory, so this many at most are received at once.
+_RECEIVING = 8
+# A wait ends this much before the caller's deadline, so that the caller still hears why.
+_MARGIN_SHARE, _MAX_MARGIN_SECONDS = 0.1, 1
 
-
-def _rpc(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any, grpc.ServicerContext], Any]:
-    @wraps(method)
-    def answer(self: Any, request: Any, context: grpc.ServicerContext) -> Any:
-        try:
-            if not request.HasField("model_spec"):
-                raise invalid("Missing ModelSpec")
-            return method(self, request)
-        except tf.errors.OpError as error:
-            context.abort(_GRPC_CODES[error.error_code], message_of(error))
-
-    return answer
+_Method = Callable[[Iterator[bytes], grpc.ServicerContext], bytes]
 
 
-class GrpcApi(prediction_service_pb2_grpc.PredictionServiceServicer, model_service_pb2_grpc.ModelServiceServicer):
+class GrpcApi:
     """The services' other methods answer UNIMPLEMENTED."""
 
-    def __init__(self, manager: VersionManager) -> None:
-        self._manager = manager
+    def __init__(self, manager: VersionManager, dispatcher: Dispatcher) -> None:
+        self._manager, self._dispatcher = manager, dispatcher
+        self._receiving = threading.Semaphore(_RECEIVING)
 
     def add_to(self, server: grpc.Server) -> None:
-        prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(self, server)
-        model_service_pb2_grpc.add_ModelServiceServicer_to_server(self, server)
+        services: dict[str, dict[str, _Method]] = {
+            PREDICTION_SERVICE: {
+                "Predict": partial(self._infer, "Predict", GrpcPredict),
+                "Classify": partial(self._infer, "Classify", GrpcClassify),
+                "GetModelMetadata": self._metadata,
+            },
+            MODEL_SERVICE: {"GetModelStatus": self._status},
+        }
+        for service, methods in services.items():
+            handlers = {name: _handler(method) for name, method in methods.items()}
+            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
 
-    @_rpc
-    def Predict(self, request: PredictRequest) -> PredictResponse:
-        spec = request.model_spec
-        with self._manager.borrow(spec) as (version, loaded):
-            outputs = loaded.predict(spec.signature_name, to_arrays(request.inputs))
-        response = PredictResponse()
-        _fill_spec(response.model_spec, spec, version)
-        for name in _chosen_outputs(request.output_filter, list(outputs)):
-            fill(response.outputs[name], outputs[name])
-        return response
+    def _infer(
+        self, api: str, parse: Callable[[bytes], Call], messages: Iterator[bytes], context: grpc.ServicerContext
+    ) -> bytes:
+        queue = self._dispatcher.queue
+        with self._dispatcher.metrics.recording(api, "GRPC") as labels:
+            body = self._receive(messages)
+            seconds = context.time_remaining()
+            with queue.enter(len(body), seconds - min(_MARGIN_SHARE * seconds, _MAX_MARGIN_SECONDS)) as ticket:
+                if not context.add_callback(partial(queue.cancel, ticket)):
+                    raise cancelled()
+                return self._dispatcher.answer(parse, body, ticket, labels)
 
-    @_rpc
-    def Classify(self, request: ClassificationRequest) -> ClassificationResponse:
-        spec = request.model_spec
-        with self._manager.borrow(spec) as (version, loaded):
-            answer = loaded.classify(spec.signature_name, serialized_examples(request.input))
-        response = ClassificationResponse()
-        _fill_spec(response.model_spec, spec, version)
-        fill_result(response.result, answer)
-        return response
-
-    @_rpc
-    def GetModelMetadata(self, request: GetModelMetadataRequest) -> GetModelMetadataResponse:
+    def _metadata(self, messages: Iterator[bytes], _: grpc.ServicerContext) -> bytes:
+        request = read_request(GetModelMetadataRequest, self._receive(messages))
         if set(request.metadata_field) != {"signature_def"}:
             raise invalid(f'metadata_field must be "signature_def". Received: {list(request.metadata_field)}.')
         spec, signatures = self._manager.metadata(request.model_spec)
         response = GetModelMetadataResponse(model_spec=spec)
         response.metadata["signature_def"].Pack(signatures)
-        return response
+        return response.SerializeToString()
 
-    @_rpc
-    def GetModelStatus(self, request: GetModelStatusRequest) -> GetModelStatusResponse:
-        return self._manager.status(request.model_spec)
+    def _status(self, messages: Iterator[bytes], _: grpc.ServicerContext) -> bytes:
+        request = read_request(GetModelStatusRequest, self._receive(messages))
+        return self._manager.status(request.model_spec).SerializeToString()
+
+    def _receive(self, messages: Iterator[bytes]) -> bytes:
+        with self._receiving:
+            try:
+                return next(messages)
+            except (StopIteration, grpc.RpcError):
+                raise cancelled() from None
 
 
-def _fill_spec(answering: ModelSpec, asked: ModelSpec, version: int) -> None:
-    answering.name = asked.name
-    answering.signature_name = asked.signature_name or DEFAULT_SIGNATURE
-    answering.version.value = version
+def _handler(method: _Method) -> grpc.RpcMethodHandler:
+    def answer(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        try:
+            return method(messages, context)
+        except tf.errors.OpError as error:
+            # Not `abort`, whose exception would keep the request's bytes until the next garbage collection.
+            context.set_code(GRPC_CODES[error.error_code])
+            context.set_details(message_of(error))
+            return b""
 
-
-def _chosen_outputs(output_filter: Sequence[str], names: list[str]) -> list[str]:
-    chosen: list[str] = []
-    for name in output_filter:
-        if name not in names:
-            raise invalid(f"output tensor alias not found in signature: {name}. Choose from: {', '.join(names)}.")
-        if name in chosen:
-            raise invalid(f"duplicate output tensor alias: {name}")
-        chosen.append(name)
-    return chosen or names
+    # A stream of one request is the same on the wire as one request, and lets the method choose when to receive it.
+    return grpc.stream_unary_rpc_method_handler(answer)

@@ -5,32 +5,44 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow_serving.apis.model_pb2 import ModelSpec
 
-from dlan_tf.export.classify import Classified, with_context
-from dlan_tf.export.json_values import read_body, to_bytes, to_lists, write_body
+from dlan_tf.export.classify import with_context
+from dlan_tf.export.json_values import read_body, to_bytes, to_lists, write_list, write_object
+from dlan_tf.export.loaded import LoadedVersion
 from dlan_tf.export.status import invalid
 
 # The JSON alone decides a feature's type, since a signature does not say what its examples hold.
 _KINDS = {bool: "int64_list", int: "int64_list", float: "float_list", str: "bytes_list", dict: "bytes_list"}
 
 
-class JsonExamples:
+class JsonClassify:
     """A classify request's body."""
 
-    def __init__(self, body: bytes) -> None:
+    def __init__(self, spec: ModelSpec, body: bytes) -> None:
+        self.spec = spec
         self._document, self.signature_name = read_body(body)
-        self._examples = self._document.get("examples", [])
-        if not isinstance(self._examples, list) or not self._examples:
+        examples = self._document.get("examples")
+        if not isinstance(examples, list) or not examples:
             raise invalid("'examples' must be a list of at least one object.")
+        self.rows = len(examples)
 
-    def examples(self) -> np.ndarray:
+    def answer(self, version: int, loaded: LoadedVersion) -> bytes:
+        classes, scores = loaded.classify(self.signature_name, self._take_examples())
+
+        def results(part: slice) -> list[Any]:
+            rows = zip(to_lists(classes[part]), to_lists(scores[part]), strict=True)
+            return [list(zip(*row, strict=True)) for row in rows]
+
+        return write_object({"results": write_list(results, self.rows, scores.size)})
+
+    def _take_examples(self) -> np.ndarray:
+        """Lets go of each example's JSON, which is several times as large, before the model runs."""
         context = _serialized("'context'", self._document.get("context", {}))
-        examples = [_serialized(f"Example {index}", example) for index, example in enumerate(self._examples)]
+        examples = self._document.pop("examples")
+        for index, example in enumerate(examples):
+            examples[index] = _serialized(f"Example {index}", example)
         return with_context(examples, context)
-
-    def answer(self, answer: Classified) -> bytes:
-        rows = zip(*map(to_lists, answer), strict=True)
-        return write_body({"results": [list(zip(*row, strict=True)) for row in rows]})
 
 
 def _serialized(where: str, features: Any) -> bytes:

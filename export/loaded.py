@@ -39,8 +39,7 @@ class _Signature:
 
     def __init__(self, session: tf.compat.v1.Session, definition: meta_graph_pb2.SignatureDef) -> None:
         self._inputs = {
-            name: (NUMPY_TYPES[info.dtype], tf.TensorShape(info.tensor_shape))
-            for name, info in definition.inputs.items()
+            name: (NUMPY_TYPES[info.dtype], _declared_shape(info)) for name, info in definition.inputs.items()
         }
         self._defaults = {name: to_array(name, tensor) for name, tensor in definition.defaults.items()}
         fetches = list({info.name for info in definition.outputs.values()})
@@ -67,11 +66,11 @@ class _Signature:
         if array.dtype != dtype:
             raise invalid(f"{name} must be {tf.as_dtype(dtype).name}. Received: {tf.as_dtype(array.dtype).name}.")
         # The session does not check shapes, though the graph was optimised for the declared ones.
-        if shape.rank is not None and (
-            array.ndim != shape.rank
-            or any(want not in (None, size) for want, size in zip(shape.as_list(), array.shape, strict=True))
+        if shape is not None and (
+            array.ndim != len(shape)
+            or any(want not in (None, size) for want, size in zip(shape, array.shape, strict=True))
         ):
-            raise invalid(f"{name} must have shape {shape.as_list()}. Received: {list(array.shape)}.")
+            raise invalid(f"{name} must have shape {shape}. Received: {list(array.shape)}.")
         return array
 
 
@@ -160,6 +159,11 @@ class LoadedVersion:
             if name not in self._prepared:
                 self._prepared[name] = _Signature(self._session, self.signatures[name])
         return self._prepared[name]
+
+
+def _declared_shape(info: meta_graph_pb2.TensorInfo) -> list[int | None] | None:
+    shape = tf.TensorShape(info.tensor_shape)
+    return None if shape.rank is None else shape.as_list()
 
 
 def _is_dense(definition: meta_graph_pb2.SignatureDef) -> bool:

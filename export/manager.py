@@ -28,7 +28,7 @@ class VersionManager:
     """
 
     def __init__(self, base: Path, name: str, keep: int = 1) -> None:
-        self._base, self._name, self._keep = base, name, keep
+        self._base, self.name, self._keep = base, name, keep
         self._changed = threading.Condition()
         self._loaded: dict[int, LoadedVersion] = {}
         self._borrowers: Counter[int] = Counter()
@@ -64,7 +64,7 @@ class VersionManager:
             # With nothing loaded, `open` raises the cause instead.
             if self._loaded and known_broken.get(version) != files:
                 cause = self._statuses[version].status.error_message
-                logger.warning("Skipped version %d of %s, which does not load: %s", version, self._name, cause)
+                logger.warning("Skipped version %d of %s, which does not load: %s", version, self.name, cause)
         if wanted:
             for version in set(self._loaded).difference(wanted):
                 self._unload(version)
@@ -83,7 +83,7 @@ class VersionManager:
         specific = spec.HasField("version")
         with self._changed:
             version = spec.version.value if specific else max(self._loaded, default=-1)
-            if spec.name != self._name or version not in self._loaded:
+            if spec.name != self.name or version not in self._loaded:
                 asked = f"Specific({spec.name}, {version})" if specific else f"Latest({spec.name})"
                 raise not_found(f"Servable not found for request: {asked}")
             loaded = self._loaded[version]
@@ -97,13 +97,13 @@ class VersionManager:
 
     def metadata(self, spec: ModelSpec) -> tuple[ModelSpec, SignatureDefMap]:
         with self.borrow(spec) as (version, loaded):
-            answering = ModelSpec(name=self._name, version={"value": version})
+            answering = ModelSpec(name=self.name, version={"value": version})
             return answering, SignatureDefMap(signature_def=loaded.meta_signatures)
 
     def status(self, spec: ModelSpec) -> GetModelStatusResponse:
         """The state of one version, or of all that were ever tried, newest first."""
         with self._changed:
-            statuses = dict(self._statuses) if spec.name == self._name else {}
+            statuses = dict(self._statuses) if spec.name == self.name else {}
         if spec.HasField("version"):
             if spec.version.value not in statuses:
                 raise not_found(f"Could not find version {spec.version.value} of model {spec.name}")
@@ -131,7 +131,7 @@ class VersionManager:
         with self._changed:
             self._loaded[version] = loaded
             self._set_state(version, "AVAILABLE")
-        logger.info("Loaded version %d of %s.", version, self._name)
+        logger.info("Loaded version %d of %s.", version, self.name)
         return True
 
     def _unload(self, version: int) -> None:
@@ -143,7 +143,7 @@ class VersionManager:
         # A graph is full of cycles, and a quiet server may not reach a full collection for days.
         gc.collect()
         self._set_state(version, "END")
-        logger.info("Unloaded version %d of %s.", version, self._name)
+        logger.info("Unloaded version %d of %s.", version, self.name)
 
     def _set_state(self, version: int, state: str, code: int = tf.errors.OK, cause: str = "") -> None:
         status = ModelVersionStatus(version=version, state=state, status={"error_code": code, "error_message": cause})

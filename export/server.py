@@ -14,19 +14,25 @@ from typing import Self
 import grpc
 
 from dlan_tf.errors import InputError
+from dlan_tf.export.dispatcher import Dispatcher
 from dlan_tf.export.grpc_api import GrpcApi
+from dlan_tf.export.health import Health
 from dlan_tf.export.manager import VersionManager
 from dlan_tf.export.rest_api import RestApi
 from dlan_tf.export.status import MAX_REQUEST_BYTES
 
 logger = logging.getLogger(__name__)
 
-_WORKERS = 8
+# Beyond one for each place in the queue, for refusals, status and health.
+_SPARE_THREADS = 32
 _GRACE_SECONDS = 10
 _GRPC_OPTIONS = [
     # By default gRPC shares a taken port with its holder, and each gets some of the requests.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    # How much gRPC takes in of a request that no thread reads yet. Left alone, it grows to many megabytes.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2**18),
 ]
 
 
@@ -46,6 +52,7 @@ class Server:
             started. A `rest_port` of `None` turns REST off.
         poll_seconds: How often to look for a new version.
         keep: How many of the newest versions to serve.
+        rest_timeout_seconds: How long a REST request may take to arrive and to get its turn.
     """
 
     def __init__(
@@ -57,6 +64,7 @@ class Server:
         rest_port: int | None = 8501,
         poll_seconds: float = 1,
         keep: int = 1,
+        rest_timeout_seconds: float = 30,
     ) -> None:
         if not re.fullmatch(r"[^/:]+", name):
             raise InputError(f'the model name is part of a URL, so it cannot be empty or hold "/" or ":": "{name}".')
@@ -64,10 +72,12 @@ class Server:
             raise InputError(f"poll_seconds must be above 0. Received: {poll_seconds}.")
         if keep < 1:
             raise InputError(f"keep must be at least 1. Received: {keep}.")
+        if not rest_timeout_seconds > 0:
+            raise InputError(f"the REST timeout must be above 0 seconds. Received: {rest_timeout_seconds}.")
         if port and port == rest_port:
             raise InputError(f"gRPC and REST cannot share port {port}. Choose another for one of them.")
         self.name, self.host, self.port, self.rest_port = name, host, port, rest_port
-        self._poll_seconds = poll_seconds
+        self._poll_seconds, self._rest_timeout_seconds = poll_seconds, rest_timeout_seconds
         self._manager = VersionManager(Path(base).absolute(), name, keep)
         self._running = ExitStack()
 
@@ -96,12 +106,16 @@ class Server:
             stack.callback(self._manager.close)
             self._manager.open()
             stack.enter_context(self._polling())
-            workers = stack.enter_context(ThreadPoolExecutor(_WORKERS, "predict"))
+            dispatcher, health = Dispatcher(self._manager), Health()
             if self.rest_port is not None:
                 listener = stack.enter_context(self._listen(self.rest_port))
                 self.rest_port = listener.getsockname()[1]
-                stack.enter_context(RestApi(self._manager, workers).serving(listener, _GRACE_SECONDS))
-            stack.enter_context(self._serving_grpc())
+                rest = RestApi(self._manager, dispatcher, self._rest_timeout_seconds)
+                stack.enter_context(rest.serving(listener, _GRACE_SECONDS))
+            stack.enter_context(self._serving_grpc(dispatcher, health))
+            # On the way out these come first, so the ports still answer health checks while the queue empties.
+            stack.callback(dispatcher.queue.close, _GRACE_SECONDS)
+            stack.callback(health.enter_graceful_shutdown)
             self._running = stack.pop_all()
         return self
 
@@ -132,10 +146,11 @@ class Server:
         return InputError(f"cannot listen on {self._url_host}:{port}: {cause}. Choose another port or host.")
 
     @contextmanager
-    def _serving_grpc(self) -> Iterator[None]:
-        with ThreadPoolExecutor(_WORKERS, "grpc") as workers:
+    def _serving_grpc(self, dispatcher: Dispatcher, health: Health) -> Iterator[None]:
+        with ThreadPoolExecutor(dispatcher.queue.capacity + _SPARE_THREADS, "grpc") as workers:
             server = grpc.server(workers, options=_GRPC_OPTIONS)
-            GrpcApi(self._manager).add_to(server)
+            GrpcApi(self._manager, dispatcher).add_to(server)
+            health.add_to(server)
             try:
                 self.port = server.add_insecure_port(self.address)
             except RuntimeError:
@@ -144,7 +159,9 @@ class Server:
             try:
                 yield
             finally:
-                server.stop(_GRACE_SECONDS).wait()
+                stopped = server.stop(_GRACE_SECONDS)
+                health.end_watches()
+                stopped.wait()
 
     @contextmanager
     def _polling(self) -> Iterator[None]:

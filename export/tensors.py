@@ -12,6 +12,7 @@ import tensorflow as tf
 from tensorflow.core.framework import tensor_pb2
 from tensorflow_serving.apis import predict_pb2
 
+from dlan_tf.export.slices import shared, slices
 from dlan_tf.export.status import invalid
 
 # The field that lists a type's values, and the type in which it lists them.
@@ -50,10 +51,13 @@ def to_array(name: str, tensor: tensor_pb2.TensorProto) -> np.ndarray:
     try:
         if content := tensor.tensor_content:
             values = np.frombuffer(content, dtype)
-        elif dtype.kind == "O":
-            values = np.array(tensor.string_val[:], object)
         else:
-            values = np.array(getattr(tensor, field)[:], listed_type).view(dtype)
+            listed = getattr(tensor, field)
+            values = np.empty(len(listed), listed_type)
+            seen: dict[bytes, bytes] = {}
+            for part in slices(len(values)):
+                values[part] = shared(listed[part], seen) if dtype.kind == "O" and part.start else listed[part]
+            values = values.view(dtype)
         if min(shape, default=0) < 0:
             raise ValueError("a dimension is negative")
         array = values.reshape(shape)
@@ -72,16 +76,22 @@ def fill(tensor: tensor_pb2.TensorProto, array: np.ndarray, packed: bool = False
     """Writes an array into an empty tensor. `packed` numbers go as raw bytes, which is quicker for both sides."""
     for size in array.shape:
         tensor.tensor_shape.dim.add(size=size)
+    values = array.ravel()
     if array.dtype.kind in "OSU":
         tensor.dtype = tf.string.as_datatype_enum
-        tensor.string_val.extend([text.encode() if isinstance(text, str) else text for text in array.ravel().tolist()])
+        for part in slices(len(values)):
+            tensor.string_val.extend(
+                [text.encode() if isinstance(text, str) else text for text in values[part].tolist()]
+            )
         return
     tensor.dtype = code = _CODES[array.dtype]
     if packed:
         tensor.tensor_content = array.tobytes()
     else:
         field, listed_type = _FIELD_OF[code]
-        getattr(tensor, field).extend(array.ravel().view(listed_type).tolist())
+        values = values.view(listed_type)
+        for part in slices(len(values)):
+            getattr(tensor, field).extend(values[part].tolist())
 
 
 def predict_request(

@@ -8,6 +8,7 @@ example: dlan serve models/dlan --port 8500 --rest-port 8501
 import argparse
 import logging
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep", metavar="N", type=int, default=1, help="serve the newest N versions (default: %(default)s)"
     )
+    parser.add_argument(
+        "--rest-timeout",
+        metavar="SECONDS",
+        type=float,
+        default=30,
+        help="how long a REST request may take to arrive and to get its turn (default: %(default)s)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -35,7 +43,10 @@ def run(args: argparse.Namespace) -> None:
         from dlan_tf.export.server import Server
 
         rest_port = None if args.no_rest else args.rest_port
-        with Server(args.base, args.name, args.host, args.port, rest_port, keep=args.keep) as server:
+        # A small request takes the GIL a dozen times, and by default waits 5 ms each time for a large one to let go.
+        sys.setswitchinterval(0.0005)
+        options = {"keep": args.keep, "rest_timeout_seconds": args.rest_timeout}
+        with Server(args.base, args.name, args.host, args.port, rest_port, **options) as server:
             _log_version_changes()
             rest = f", REST {server.rest_url}" if server.rest_url else ""
             print(f"Serving {args.name} version {server.versions[-1]}: gRPC {server.address}{rest}", flush=True)

@@ -7,6 +7,7 @@ import tempfile
 
 import pytest
 from google.protobuf import descriptor_pb2
+from grpc_health.v1 import health_pb2
 from tensorflow_serving.apis import classification_pb2, get_model_status_pb2, predict_pb2
 
 needs_grpcurl = pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not on PATH")
@@ -25,13 +26,16 @@ def grpcurl(server, method, body):
             add(dependency)
         files.setdefault(file.name, descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb))
 
-    # The stubs' own descriptions of the two services do not import under protobuf 4 or later.
     service, name = method.split("/")
-    module, stem = MESSAGES[name]
-    add(messages := module.DESCRIPTOR)
-    kinds = {"input_type": f"{stem}Request", "output_type": f"{stem}Response"}
-    files[messages.name].service.add(name=service).method.add(name=name, **kinds)
+    if service == "Health":
+        add(messages := health_pb2.DESCRIPTOR)
+    else:
+        # The stubs' own descriptions of the two services do not import under protobuf 4 or later.
+        module, stem = MESSAGES[name]
+        add(messages := module.DESCRIPTOR)
+        kinds = {"input_type": f"{stem}Request", "output_type": f"{stem}Response"}
+        files[messages.name].service.add(name=service).method.add(name=name, **kinds)
     with tempfile.NamedTemporaryFile(buffering=0) as protoset:
         protoset.write(descriptor_pb2.FileDescriptorSet(file=files.values()).SerializeToString())
         command = ["grpcurl", "-plaintext", "-protoset", protoset.name, "-d", body, server.address]
-        return json.loads(subprocess.check_output([*command, f"tensorflow.serving.{method}"], timeout=60))
+        return json.loads(subprocess.check_output([*command, f"{messages.package}.{method}"], timeout=60))

@@ -94,6 +94,18 @@ def test_a_bad_request_is_refused_and_the_server_lives_on(stub, build, code, wor
     assert stub.Predict(request()).outputs["scores"].float_val[0] == 1
 
 
+def test_many_rows_keep_their_order(stub):
+    inputs = {name: np.repeat(array[:1], 1500, axis=0) for name, array in toys.query(k=1).items()}
+    inputs["history_poi_ids"][:, 2] = places = [b"%d" % (row % 700) for row in range(1500)]
+    outputs = stub.Predict(request(inputs)).outputs
+    assert (outputs["poi_ids"].string_val, outputs["scores"].float_val) == (places, [1] * 1500)
+
+
+def test_bytes_that_are_no_request_are_refused(channel):
+    predict = channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
+    assert refusal(predict, b"\xff") == (Code.INVALID_ARGUMENT, "The request is not a PredictRequest.")
+
+
 def test_metadata_lists_the_signatures(stub):
     response = stub.GetModelMetadata(
         GetModelMetadataRequest(model_spec={"name": "dlan"}, metadata_field=["signature_def"])

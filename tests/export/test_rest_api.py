@@ -85,6 +85,8 @@ def test_what_rest_cannot_carry_is_refused(assorted, body, words):
         (b'{"inputs": ', "JSON Parse error"),
         (b'{"inputs": "\xff"}', "JSON Parse error"),
         pytest.param(b"[" * 100_000, "JSON Parse error", id="deep"),
+        pytest.param(b"[" * 300_000, "JSON Parse error", id="deep and large"),
+        pytest.param({"inputs": COLUMNS | {"history_poi_ids": [["a"] * 1024, ["a"]]}}, "differ in length", id="ragged"),
         (b"[]", "JSON object"),
         ({}, "either 'instances' or 'inputs'"),
         ({"inputs": COLUMNS, "instances": ROWS}, "either 'instances' or 'inputs'"),
@@ -139,6 +141,19 @@ def test_a_bad_body_is_a_400_and_the_server_lives_on(recommender, body, words):
 def test_a_bad_route(recommender, route, body, status):
     received, answer = call(recommender, body, route)
     assert (received, list(answer)) == (status, ["error"])
+
+
+@pytest.mark.parametrize("form", ["inputs", "instances"])
+def test_a_large_body_is_read_and_answered_like_a_small_one(recommender, form):
+    histories = [[f"{row}:{column}" for column in range(300)] for row in range(200)]
+    rows = [ROWS[0] | {"history_poi_ids": places, "history_length": 300, "k": 100} for places in histories]
+    columns = {name: [row[name] for row in rows] for name in COLUMNS}
+    text = json.dumps({form: columns if form == "inputs" else rows}, indent=1)
+    _, answer = call(recommender, text)
+    places = answer["outputs"]["poi_ids"] if form == "inputs" else [row["poi_ids"] for row in answer["predictions"]]
+    assert places == [history[:-101:-1] for history in histories]
+    assert "JSON Parse error" in call(recommender, text[:-9])[1]["error"]
+    assert "differ in length" in call(recommender, text.replace('"199:298",', ""))[1]["error"]
 
 
 def test_an_oversized_body_is_refused(recommender):

@@ -16,6 +16,7 @@ from dlan_tf.export.loaded import LoadedVersion
 from dlan_tf.export.server import Server
 from dlan_tf.export.tensors import predict_request
 from tests.export import toys
+from tests.export.watching import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +37,6 @@ def first_score_over_rest(server):
 
 
 CLIENTS = [first_score_over_grpc, first_score_over_rest]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_no_request_is_lost_across_swaps_with_a_corrupt_one(base, tmp_path, caplog):
@@ -118,7 +112,15 @@ def test_does_not_share_its_own_port(base):
 
 
 @pytest.mark.parametrize(
-    "options", [{"port": 70000}, {"port": 9, "rest_port": 9}, {"name": "a/b"}, {"keep": 0}, {"poll_seconds": 0}]
+    "options",
+    [
+        {"port": 70000},
+        {"port": 9, "rest_port": 9},
+        {"name": "a/b"},
+        {"keep": 0},
+        {"poll_seconds": 0},
+        {"rest_timeout_seconds": 0},
+    ],
 )
 def test_bad_options_are_refused(base, options):
     with pytest.raises(InputError):

@@ -6,6 +6,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import dlan_tf
+from dlan_tf.export.metrics import METRICS_PATH
 
 FOLDER = Path(__file__).parents[2] / "export" / "tf_serving"
 CLIENT_DEFAULTS = {name: parameter.default for name, parameter in inspect.signature(dlan_tf.Client).parameters.items()}
@@ -23,8 +24,15 @@ def test_batching_takes_what_the_client_sends():
     assert "pad_variable_length_inputs: true" in config
 
 
+def test_both_servers_have_their_metrics_at_one_path():
+    assert re.findall(r"(\w+): (.+)", (FOLDER / "monitoring.config").read_text()) == [
+        ("enable", "true"),
+        ("path", f'"{METRICS_PATH}"'),
+    ]
+
+
 def test_compose_mounts_each_file_that_it_names_and_opens_no_port_to_the_network():
     compose = (FOLDER / "compose.yaml").read_text()
     mounts = {inside: name for name, inside in re.findall(r"- \./(\S+):(\S+):ro", compose)}
-    assert [(FOLDER / mounts[inside]).is_file() for inside in re.findall(r"_file=(\S+)", compose)] == [True, True]
+    assert [(FOLDER / mounts[inside]).is_file() for inside in re.findall(r"_file=(\S+)", compose)] == [True] * 3
     assert re.findall(r'"(.*):\d+:\d+"', compose) == ["127.0.0.1"] * 2

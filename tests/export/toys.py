@@ -122,6 +122,22 @@ def save_classifier(folder):
     return folder
 
 
+def save_gated(folder):
+    """Answers "done" for each row of `inputs`, to Predict and Classify.
+
+    If the first row holds `@path@`, it first writes a megabyte there. A named pipe keeps it waiting until that is read.
+    """
+
+    def answer(inputs):
+        parts = tf.strings.split(inputs[0], "@")
+        tf.cond(tf.size(parts) > 2, lambda: tf.io.write_file(parts[1], "x" * 2**20), tf.no_op)
+        return {"classes": tf.fill([tf.size(inputs), 1], "done")}
+
+    function = tf.function(answer, autograph=False).get_concrete_function(tf.TensorSpec([None], tf.string))
+    tf.saved_model.save(tf.Module(), str(folder), function)
+    return folder
+
+
 def query(k=2):
     """Two users. The toy answers `[["c", "b"], ["é", ""]]` with `[[1, 0.5], [1, 0]]`."""
     return {
