@@ -14,7 +14,8 @@ import pandas as pd
 import psutil
 
 import dlan_tf
-from dlan_tf.inference.requests import Filters, batches
+from dlan_tf.inference.requests import Requests
+from dlan_tf.inference.signatures import padded
 
 HISTORY_LENGTH = 256
 USERS = 64
@@ -40,7 +41,7 @@ def long_histories(source: str) -> pd.DataFrame:
 
 def queries(histories: pd.DataFrame) -> tuple[list[dict[str, np.ndarray]], dict[str, np.ndarray]]:
     """64 queries for the top 10, an hour after each history ends: one by one, and as a batch."""
-    (everyone,) = batches(histories, 10, None, Filters(), batch_size=USERS)
+    everyone = padded(list(Requests(histories, None, "UTC")), "serving_default")
     everyone["query_time"] = everyone["history_timestamps"][:, -1] + 3600
     rows = np.arange(USERS) % len(everyone["user_id"])
     singles = [{name: array[[row]] for name, array in everyone.items()} for row in rows]

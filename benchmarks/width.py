@@ -32,8 +32,9 @@ from matplotlib.figure import Figure
 import dlan_tf
 from benchmarks.harness import cost_of, dlan, in_own_process, write_city
 from dlan_tf.data.preparing.windows import TrainingWindows
-from dlan_tf.inference.ranker import SIGNATURES, Ranker
-from dlan_tf.inference.requests import Filters, batches
+from dlan_tf.inference.ranker import Ranker
+from dlan_tf.inference.requests import Requests, in_batches
+from dlan_tf.inference.signatures import SIGNATURES, padded
 
 REPORT_FIGURES = 10
 ONE_EPOCH = ("--set", "epochs=1")
@@ -60,7 +61,7 @@ def floors(log: Path, check_ins: pd.DataFrame, data: Any) -> dict[str, float]:
     windows, queries = TrainingWindows(data.encoded, data.split.train), data.held_out["test"]
     step, batch = tf.function(model.train_step, autograph=False), tf.nest.map_structure(tf.constant, windows.batch(0))
     held_out = next(queries.batches(model.query_batch))
-    request = next(batches(check_ins, 10, None, Filters(), batch_size=model.query_batch))
+    request = padded(next(in_batches(Requests(check_ins, None, "UTC"), model.query_batch)), "serving_default")
     request = {name: tf.constant(values) for name, values in request.items()}
     ranker, folder = Ranker(model), str(log.parent / "floor")
 

@@ -45,6 +45,7 @@ _PUBLIC = {
     "load_run": "runs.folder",
     "prepare": "data.preparing.prepared",
     "read_checkins": "data.reading.reader",
+    "read_listings": "data.reading.listings",
     "recommend": "inference.recommend",
     "report": "runs.reporting.report",
     "synthetic_city": "data.synthetic",

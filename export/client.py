@@ -1,6 +1,7 @@
 """Asks TF Serving, or `dlan serve`, for recommendations."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable
 from typing import Any, Self
 
 import grpc
@@ -11,7 +12,13 @@ from tensorflow_serving.apis import prediction_service_pb2_grpc
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.errors import InputError
 from dlan_tf.export.tensors import predict_request, to_arrays
-from dlan_tf.inference.requests import Filters, QueryTime, batches, empty_frame, to_frame
+from dlan_tf.inference.arguments import Request, whole_number
+from dlan_tf.inference.requests import Requests, empty_frame, in_batches, to_frame
+from dlan_tf.inference.signatures import examples, later_fields, padded
+from dlan_tf.limits import MAX_BATCH
+
+# Overload shares its codes with "out of reach" and "too large". These are the words of `dlan serve` and TF Serving.
+_OVERLOAD = re.compile(r"overloaded|queue.* is full|timeout exceeded while waiting", re.IGNORECASE)
 
 
 class Client:
@@ -48,7 +55,7 @@ class Client:
         if not timeout > 0:
             raise InputError(f"timeout must be a number of seconds above 0. Received: {timeout}.")
         self.address, self.name, self.timeout, self.version = address, name, timeout, version
-        self.batch_size, self.time_zone = batch_size, time_zone
+        self.batch_size, self.time_zone = whole_number("batch_size", batch_size, MAX_BATCH), time_zone
         # A full batch's answer can pass gRPC's default of 4 MiB.
         options = [("grpc.max_receive_message_length", -1)]
         self._channel = (
@@ -61,40 +68,29 @@ class Client:
     def recommend(
         self,
         history: Any,
-        k: int = 10,
-        at: QueryTime = None,
+        k: Any = None,
+        at: Any = None,
         *,
         users: Iterable[str] | None = None,
-        near: tuple[float, float] | None = None,
-        radius_km: float = 0,
-        category: str = "",
-        exclude_visited: bool = False,
-        exclude: Sequence[str] = (),
         version: int | None = None,
+        **arguments: Any,
     ) -> pd.DataFrame:
-        """The `k` likeliest next places of each user, as `user_id`, `rank`, `poi_id` and `score`.
+        """The likeliest next places of each user, as `user_id`, `rank`, `poi_id` and `score`.
 
-        Args:
-            history: Check-ins with `user_id`, `poi_id` and `timestamp`: a DataFrame or a file.
-            k: How many places for each user.
-            at: When the next visit happens: Unix seconds, `"now"`, a text or a datetime. With no zone, it is in the
-                client's `time_zone`, or else UTC.
-            users: Whom to answer, with or without check-ins. By default, everyone in `history`.
-            near, radius_km, category, exclude_visited, exclude: See `Filters`.
-            version: Overrides the client's.
+        It takes the arguments of `dlan_tf.recommend`, but for `listings` and `explain`. An `at` with no zone needs
+        the client's `time_zone`. `version` overrides the client's.
 
         Raises:
             InputError: The request is malformed, or the server has no such model or version.
             TimeoutError: A request missed its deadline.
-            ConnectionError: The server is out of reach, or failed.
+            ConnectionError: The server is out of reach, overloaded, or failed.
         """
-        filters = Filters(near, radius_km, category, exclude_visited, exclude)
-        checkins = read_checkins(history, time_zone=self.time_zone, require_coordinates=False)
-        frames = []
-        for inputs in batches(checkins, k, at, filters, users, self.batch_size, self.time_zone or "UTC"):
-            outputs = self._predict(filters.signature_name, inputs, self.version if version is None else version)
-            frames.append(to_frame(inputs["user_id"], outputs["poi_ids"], outputs["scores"]))
-        return pd.concat(frames, ignore_index=True) if frames else empty_frame()
+        checkins = read_checkins(history, require_coordinates=False, default_zone=self.time_zone)
+        requests, frames = Requests(checkins, users, self.time_zone, k=k, at=at, **arguments), []
+        for batch in in_batches(requests, self.batch_size):
+            answer = self._answer(batch, self.version if version is None else version)
+            frames.append(to_frame((request["user_id"] for request in batch), *answer))
+        return frames[0] if len(frames) == 1 else pd.concat(frames or [empty_frame()], ignore_index=True)
 
     def close(self) -> None:
         self._channel.close()
@@ -105,14 +101,24 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _predict(
-        self, signature_name: str, inputs: dict[str, np.ndarray], version: int | None
-    ) -> dict[str, np.ndarray]:
-        request = predict_request(signature_name, inputs, self.name, version)
-        try:
+    def _answer(self, requests: list[Request], version: int | None) -> tuple[np.ndarray, np.ndarray]:
+        def predict(signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+            request = predict_request(signature, inputs, self.name, version)
             return to_arrays(self._stub.Predict(request, timeout=self.timeout).outputs)
+
+        try:
+            try:
+                outputs = predict("recommend", examples(requests))
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.FAILED_PRECONDITION:
+                    raise
+                # An export of format 1 has no such signature.
+                if later := later_fields(requests):
+                    raise InputError(f"the served export is too old for {later[0]}. Export the run again.") from error
+                outputs = predict("filtered", padded(requests))
         except grpc.RpcError as error:
             raise self._explained(error.code(), " ".join((error.details() or "").split())) from error
+        return outputs.get("classes", outputs.get("poi_ids")), outputs["scores"]
 
     def _explained(self, code: grpc.StatusCode, cause: str) -> Exception:
         match code:
@@ -120,6 +126,8 @@ class Client:
                 return InputError(f"{self.address} refused the request: {cause}")
             case grpc.StatusCode.NOT_FOUND:
                 return InputError(f"{self.address}: {cause}. Check the model's name and version.")
+            case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.RESOURCE_EXHAUSTED if _OVERLOAD.search(cause):
+                return ConnectionError(f"{self.address} is overloaded. Wait and try again, or add servers. ({cause})")
             case grpc.StatusCode.RESOURCE_EXHAUSTED:
                 return InputError(f"{self.address}: {cause}. Give the client a smaller batch_size.")
             case grpc.StatusCode.DEADLINE_EXCEEDED:

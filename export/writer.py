@@ -1,9 +1,8 @@
 """Writes a model as the next version of a TF Serving base folder."""
 
+import dataclasses
 import errno
-import json
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,24 +12,25 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.preparing.protocols import MIN_VISITORS
+from dlan_tf.data.preparing.offering import offering
 from dlan_tf.data.preparing.windows import WINDOW
+from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.errors import InputError
 from dlan_tf.export.loaded import WARMUP_FILE, LoadedVersion
 from dlan_tf.export.tensors import predict_request
 from dlan_tf.export.versions import versions_in
-from dlan_tf.inference.ranker import SIGNATURES, Ranker
-from dlan_tf.inference.requests import Filters
+from dlan_tf.inference.ranker import Ranker
+from dlan_tf.inference.signatures import SIGNATURES, examples, padded
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.versions import versions
-from dlan_tf.writing import draft_in, publish
+from dlan_tf.writing import draft_in, publish, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD_FILE = Path("assets.extra", "model_card.json")
 
 
 def export_saved_model(
-    model: Recommender, base: str | os.PathLike[str], metrics: Mapping[str, Any] | None = None
+    model: Recommender, base: str | os.PathLike[str], metrics: Mapping[str, Any] | None = None, *, listings: Any = None
 ) -> Path:
     """Writes `base/<next integer>/`, in float32, and returns that folder.
 
@@ -38,34 +38,45 @@ def export_saved_model(
 
     Args:
         metrics: A run's, for the model card.
+        listings: Today's places, in place of the model's own.
     """
     base = Path(base)
     if base.is_file() or (base / "saved_model.pb").exists():
         raise InputError(f"{base} is a file or a single version. Give the folder that holds the numbered versions.")
-    if model.catalog.public > (model.catalog.visitors >= MIN_VISITORS).sum():
-        warnings.warn(
-            "this model is of a research protocol, and recommends places with one or two visitors, homes included, to "
-            'anyone. To serve real people, train with the protocol "time".',
-            stacklevel=2,
-        )
+    # A model of format 1 has no record of who has been to a private place, so here nobody has.
+    catalog = offering(model.catalog, None if listings is None else read_listings(listings))
+    model = model.copy(dataclasses.replace(catalog, knows_visitors=True))
     base.mkdir(parents=True, exist_ok=True)
-    ranker = Ranker(model.copy())
     with draft_in(base, "version") as draft:
-        _save(ranker, draft)
-        (draft / CARD_FILE).parent.mkdir()
-        (draft / CARD_FILE).write_text(json.dumps(_card(model, metrics or {}), indent=2) + "\n")
         requests = _sample_requests(model)
-        with tf.io.TFRecordWriter(str(draft / WARMUP_FILE)) as records:
-            for signature, inputs in requests.items():
-                log = prediction_log_pb2.PredictionLog()
-                log.predict_log.request.CopyFrom(predict_request(signature, inputs, "dlan", None))
-                records.write(log.SerializeToString())
+        try:
+            _save(Ranker(model), draft)
+            (draft / CARD_FILE).parent.mkdir()
+            write_json(draft / CARD_FILE, _card(model, metrics or {}))
+            _write_warm_up(requests, draft / WARMUP_FILE)
+        except tf.errors.OpError as error:
+            cause = error.message.strip().splitlines()[-1].rpartition("; ")[2].partition(" [Op")[0]
+            raise OSError(f"{base}: the export could not be written ({cause}). Is the disk full?") from error
         with LoadedVersion(draft) as loaded:
             for signature, inputs in requests.items():
                 scores = loaded.predict(signature, inputs)["scores"]
                 if not (np.isfinite(scores).all() and scores.max() > 0):
                     raise InputError("the model's scores are not finite, so nothing was exported. Train it anew.")
         return _publish(draft, base)
+
+
+def _write_warm_up(requests: Mapping[str, dict[str, np.ndarray]], file: Path) -> None:
+    logs = [
+        prediction_log_pb2.PredictionLog(predict_log={"request": predict_request(signature, inputs)})
+        for signature, inputs in requests.items()
+    ]
+    classify = {"model_spec": {"name": "dlan", "signature_name": "recommend"}}
+    classify["input"] = {
+        "example_list": {"examples": [*map(tf.train.Example.FromString, requests["recommend"]["inputs"])]}
+    }
+    with tf.io.TFRecordWriter(str(file)) as records:
+        for log in [*logs, prediction_log_pb2.PredictionLog(classify_log={"request": classify})]:
+            records.write(log.SerializeToString())
 
 
 def _save(ranker: Ranker, folder: Path) -> None:
@@ -78,20 +89,19 @@ def _save(ranker: Ranker, folder: Path) -> None:
 
 
 def _sample_requests(model: Recommender) -> dict[str, dict[str, np.ndarray]]:
-    """An invented query for each signature: nobody's real history travels with the model."""
+    """Invented queries for each signature: nobody's real history, and no private place, travels with the model."""
     catalog = model.catalog
-    places = np.resize(catalog.place_ids[:16].to_numpy(object), (1, WINDOW))
-    inputs = {
-        "user_id": np.array(["warm-up"], object),
-        "history_poi_ids": places,
-        "history_timestamps": np.maximum(
-            catalog.trained_until - 3600 * np.arange(WINDOW, dtype=np.int64)[None, ::-1], 0
-        ),
-        "history_length": np.array([WINDOW], np.int32),
-        "query_time": np.array([catalog.trained_until + 3600], np.int64),
-        "k": np.array([10], np.int32),
+    places = [poi_id.encode() for poi_id in catalog.place_ids[: min(catalog.public, 16)]] or [b"warm-up"]
+    plain = {
+        "user_id": "warm-up",
+        "history_poi_ids": np.resize(np.array(places, object), WINDOW),
+        "history_timestamps": np.maximum(catalog.trained_until - 7200 * np.arange(WINDOW, dtype=np.int64)[::-1], 0),
     }
-    return {"serving_default": inputs, "filtered": inputs | Filters().inputs(1)}
+    timed = plain | {"query_time": catalog.trained_until + 3600, "exclude_visited": 1}
+    spot = {"latitude": round(catalog.latitude[0]), "longitude": round(catalog.longitude[0])}
+    everything = timed | spot | {"accuracy_m": 50_000, "max_per_category": 2}
+    inputs = {signature: padded([plain, timed], signature) for signature in ("serving_default", "filtered")}
+    return inputs | {"recommend": examples([plain, everything])}
 
 
 def _card(model: Recommender, metrics: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,11 +114,12 @@ def _card(model: Recommender, metrics: Mapping[str, Any]) -> dict[str, Any]:
             "users": len(catalog.user_ids),
             "places": len(catalog),
             "public_places": catalog.public,
+            "has_listings": catalog.has_listings,
             "first": iso(catalog.trained_from),
             "trained_until": iso(catalog.trained_until),
         },
         "metrics": {
-            name: part for name, part in metrics.items() if name.startswith(("protocol", "validation", "test"))
+            name: part for name, part in metrics.items() if name.startswith(("protocol", "validation", "test", "uses"))
         },
         "versions": versions(),
     }

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.reading.reader import read_checkins
 
@@ -30,7 +31,8 @@ def random_log(seed, rows=900):
 
 
 def catalog_of(log, min_visitors=0):
-    return Catalog.of(SortedCheckIns.of(log), min_visitors)
+    """With no threshold, every place is ranked."""
+    return Catalog.of(SortedCheckIns.of(log), Privacy(min_visitors or 3), ranks_all=not min_visitors)
 
 
 def haversine_km(first, second):

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from dlan_tf.inference.requests import Filters, batches
+from dlan_tf.inference.requests import Requests
+from dlan_tf.inference.signatures import padded
+
+
+def requests_of(log, size=3, **arguments):
+    """Those of the log's first users, an hour after its end."""
+    return list(Requests(log, None, "UTC", at=int(log["timestamp"].max().timestamp()) + 3600, **arguments))[:size]
 
 
 def request_of(log, size=3, filtered=False, k=10):
-    """Queries of the log's first users, an hour after its end."""
-    inputs = next(batches(log, k, int(log["timestamp"].max().timestamp()) + 3600, Filters(), batch_size=size))
-    return inputs | Filters().inputs(size) if filtered else inputs
+    return padded(requests_of(log, size, k=k), "filtered" if filtered else "serving_default")
 
 
 def changed(inputs, **values):

@@ -12,8 +12,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dlan_tf.cli.data_options import read_data
-from dlan_tf.cli.train_options import add_train_options, key_and_value
+from dlan_tf.cli.train_options import add_train_options, key_and_value, read_training_data
 from dlan_tf.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,8 +63,5 @@ def run(args: argparse.Namespace) -> None:
     sweep, *more = args.sweep or [None]
     if more:
         raise InputError("--sweep takes one setting at a time. Run the command once for each.")
-    names = ("models", "protocol", "seeds", "against", "split_at", "max_queries")
-    options = {name: getattr(args, name) for name in names}
-    print_comparison(
-        compare(read_data(args.data, args), args.out, settings=dict(args.set), sweep=sweep, **options), args.out
-    )
+    options = {name: getattr(args, name) for name in ("out", "models", "seeds", "against")}
+    print_comparison(compare(**read_training_data(args), **options, sweep=sweep), args.out)

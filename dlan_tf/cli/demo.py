@@ -13,7 +13,7 @@ from dlan_tf.cli.printing import print_metrics
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="DIR", type=Path, help="a new folder for the check-ins, run and export")
+    parser.add_argument("--out", metavar="DIR", type=Path, help="a new folder for the check-ins, run, export and map")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -23,22 +23,27 @@ def run(args: argparse.Namespace) -> None:
         check_free(args.out)
         args.out.mkdir(exist_ok=True)
         _demo(args.out)
-        print(f"\nTo serve it again: dlan serve {args.out / 'models' / 'dlan'}")
+        print(
+            f"\nIts map is {args.out / 'map.png'}. To serve again: dlan serve {args.out / 'models' / 'dlan'}"
+        )
     else:
         with tempfile.TemporaryDirectory() as folder:
             _demo(Path(folder))
+        print("\nWith --out DIR, the run, the export and a map of that list are kept.")
 
 
 def _demo(folder: Path) -> None:
     import dlan_tf
     from dlan_tf.data.synthetic import synthetic_city
     from dlan_tf.export.server import Server
-    from dlan_tf.inference.recommend import describe_places
+    from dlan_tf.inference.places import describe_places
 
     check_ins = synthetic_city()
     check_ins.to_csv(folder / "check_ins.csv", index=False)
+    places = check_ins.drop_duplicates("poi_id").drop(columns=["user_id", "timestamp"])
+    places[places["category"] != "Home"].to_csv(folder / "listings.csv", index=False)
     print(f"1. Training on {len(check_ins):,} check-ins of a synthetic city", flush=True)
-    result = dlan_tf.train(folder / "check_ins.csv", folder / "run")
+    result = dlan_tf.train(folder / "check_ins.csv", folder / "run", listings=folder / "listings.csv")
     print("\n2. Accuracy on the latest check-ins, which were held out")
     print_metrics(result.metrics)
     print("\n3. Exporting for TF Serving", flush=True)
@@ -46,8 +51,19 @@ def _demo(folder: Path) -> None:
 
     last = check_ins.loc[check_ins["timestamp"].idxmax()]
     history = check_ins[check_ins["user_id"] == last["user_id"]]
-    with Server(version.parent, port=0, rest_port=None) as server, dlan_tf.Client(server.address) as client:
-        print(f"\n4. Asking over gRPC where {last['user_id']} goes two hours after {last['name']}")
-        answer = client.recommend(history, k=5, at=int(last["timestamp"].timestamp()) + 7200)
     columns = ["rank", "poi_id", "name", "category", "score"]
-    print(describe_places(result.model, answer)[columns].to_string(index=False, float_format="{:.3f}".format))
+    at, near = int(last["timestamp"].timestamp()) + 7200, (last["latitude"], last["longitude"])
+    questions = {
+        f"4. Asking over gRPC where {last['user_id']} goes two hours after {last['name']}": {},
+        "5. And for somewhere new around there, at most two of a kind": {
+            "near": near,
+            "accuracy_m": 500,
+            "exclude_visited": True,
+            "max_per_category": 2,
+        },
+    }
+    with Server(version.parent, port=0, rest_port=None) as server, dlan_tf.Client(server.address) as client:
+        for question, arguments in questions.items():
+            answer = describe_places(result.model.catalog, client.recommend(history, k=5, at=at, **arguments))
+            print(f"\n{question}\n{answer[columns].to_string(index=False, float_format='{:.3f}'.format)}")
+    dlan_tf.plots.history_map(result.model, history, answer, near=near, accuracy_m=500).savefig(folder / "map.png")

@@ -6,10 +6,13 @@ example: dlan export run models/dlan
 import argparse
 from pathlib import Path
 
+from dlan_tf.cli.train_options import add_listings, read_listings_option
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder or a .keras file")
     parser.add_argument("base", metavar="BASE", type=Path, help="the folder of numbered versions")
+    add_listings(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -18,4 +21,4 @@ def run(args: argparse.Namespace) -> None:
     from dlan_tf.runs.folder import load_run
 
     metrics = load_run(args.run).metrics if args.run.is_dir() else None
-    print(export_saved_model(load_model(args.run), args.base, metrics))
+    print(export_saved_model(load_model(args.run), args.base, metrics, listings=read_listings_option(args)))

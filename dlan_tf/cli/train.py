@@ -10,9 +10,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from dlan_tf.cli.data_options import read_data
 from dlan_tf.cli.printing import print_metrics
-from dlan_tf.cli.train_options import add_train_options
+from dlan_tf.cli.train_options import add_train_options, read_training_data
 from dlan_tf.training.cluster import PRECISIONS, STRATEGIES, read_cluster
 
 
@@ -56,15 +55,14 @@ def run(args: argparse.Namespace) -> None:
 
         # Workers must meet before TensorFlow reads any data set, and one that is refused must tell the others.
         with choose_devices(args.strategy, args.precision, Progress()).together():
-            check_ins = read_data(args.data, args, warn=False)
+            shared = read_training_data(args, warn=False)
     else:
         check_free(args.out)
-        check_ins = read_data(args.data, args, warn=False)
+        shared = read_training_data(args, warn=False)
 
     from dlan_tf.runs.training.train import train
 
-    names = ["model", "protocol", "seed", "split_at", "from_run", "max_queries"]
-    names += ["strategy", "precision", "checkpoint_every", "tensorboard"]
-    result = train(check_ins, args.out, settings=dict(args.set), **{name: getattr(args, name) for name in names})
+    names = ("out", "model", "seed", "from_run", "strategy", "precision", "checkpoint_every", "tensorboard")
+    result = train(**shared, **{name: getattr(args, name) for name in names})
     print_metrics(result.metrics)
     print(f"Saved {args.out}" if result.folder else f"The chief has saved {args.out}", file=sys.stderr)

@@ -1,8 +1,10 @@
 """The options of every command that trains."""
 
 import argparse
+import sys
+from typing import Any
 
-from dlan_tf.cli.data_options import DATA_HELP, add_data_options
+from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_data, read_listings_data
 from dlan_tf.data.preparing.protocols import PROTOCOLS
 
 
@@ -33,6 +35,30 @@ def add_max_queries(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_listings(parser: argparse.ArgumentParser, words: str = "today's places, in place of the run's own") -> None:
+    parser.add_argument("--listings", metavar="FILE", help=words)
+
+
+def read_listings_option(args: argparse.Namespace) -> Any:
+    """The clean listings, if any, whose summary goes to stderr."""
+    from dlan_tf.data.summary import format_listings_summary
+
+    if args.listings is None:
+        return None
+    listings = read_listings_data(args.listings, args, warn=False)
+    print(format_listings_summary(listings.attrs["summary"]), file=sys.stderr)
+    return listings
+
+
+def read_training_data(args: argparse.Namespace, warn: bool = True) -> dict[str, Any]:
+    """The arguments that `train` and `compare` share. Without --places, the listings give the log its coordinates."""
+    listings = read_listings_option(args)
+    check_ins = read_data(args.data, args, warn, places=listings if args.places is None else args.places)
+    names = ("protocol", "split_at", "min_visitors", "private_categories", "max_queries")
+    options = {name: getattr(args, name) for name in names}
+    return options | {"check_ins": check_ins, "listings": listings, "settings": dict(args.set)}
+
+
 def add_train_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--protocol", choices=PROTOCOLS, default="time", help="how to split (default: time)")
@@ -41,6 +67,21 @@ def add_train_options(parser: argparse.ArgumentParser) -> None:
         type=lambda text: text.split(","),
         metavar="T1,T2",
         help="where validation and test begin, in UTC unless they name a zone (default: after 80%% and 90%% of rows)",
+    )
+    add_listings(parser, "the places on offer: these, and no others, are recommended")
+    parser.add_argument(
+        "--min-visitors",
+        type=int,
+        metavar="N",
+        help="a place is public with N visitors of at most five visits each, or ten of any kind (default: 3)",
+    )
+    parser.add_argument(
+        "--private-category",
+        dest="private_categories",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="its places are private, like homes; may be repeated",
     )
     add_settings(parser)
     add_max_queries(parser)

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 HOUR = 3600
-WEEK = 168 * HOUR
+DAY = 24 * HOUR
+WEEK = 7 * DAY
 # The clock reaches about 32 years each way, so that the difference of any two times still fits in int32.
 CLOCK_WEEKS = 1700
 CLOCK_REACH = CLOCK_WEEKS * WEEK - 1
@@ -52,7 +53,20 @@ def offset_table(zones: Sequence[str], origin: int) -> np.ndarray:
     return table
 
 
+def local_seconds(clock: np.ndarray, zone: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """What the wall clock shows, counted like the model's clock."""
+    before, change, after = offsets[zone, clock // WEEK + CLOCK_WEEKS].T
+    return clock + np.where(clock < change, before, after)
+
+
 def local_hours(clock: np.ndarray, zone: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Hours since Monday 00:00, local time."""
-    before, change, after = offsets[zone, clock // WEEK + CLOCK_WEEKS].T
-    return (clock + np.where(clock < change, before, after)) % WEEK / HOUR
+    return local_seconds(clock, zone, offsets) % WEEK / HOUR
+
+
+def time_step(clock: np.ndarray, local: np.ndarray) -> int:
+    """A day or an hour, if nearly all times fall on the same second of one, in UTC or locally. Otherwise 1."""
+    for step in (DAY, HOUR):
+        if any(np.bincount(times % step).max() >= max(0.9 * len(times), 50) for times in (clock, local)):
+            return step
+    return 1

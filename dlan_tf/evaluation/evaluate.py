@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.preparing.protocols import distinct
+from dlan_tf.data.preparing.protocols import visits
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.data.reading.history import read_history
@@ -38,13 +38,13 @@ def score_parts(
 
 
 def later_queries(model: Recommender, log: SortedCheckIns) -> Queries:
-    return Queries(Encoded.of(log, model.catalog), np.flatnonzero(log.time > model.trained_until))
+    return Queries.of(Encoded.of(log, model.catalog), np.flatnonzero(log.time > model.trained_until))
 
 
 def unlearned_queries(model: Recommender, check_ins: pd.DataFrame) -> Queries:
     """Each check-in after `model.trained_until`, with the user's earlier ones as its history."""
     if len(check_ins):
-        queries = later_queries(model, distinct(SortedCheckIns.of(check_ins))[0])
+        queries = later_queries(model, visits(SortedCheckIns.of(check_ins), model.catalog.merges_stays or None).log)
         if len(queries):
             return queries
     raise InputError(
@@ -53,7 +53,7 @@ def unlearned_queries(model: Recommender, check_ins: pd.DataFrame) -> Queries:
     )
 
 
-def evaluate(model: Recommender, data: Any, *, with_time: bool = True) -> dict[str, Any]:
+def evaluate(model: Recommender, data: Any, *, with_time: bool = True, listings: Any = None) -> dict[str, Any]:
     """Returns `queries`, `acc@1` to `acc@20`, `mrr@20` and `calibration_error`, ranking the whole catalog.
 
     Args:
@@ -61,10 +61,14 @@ def evaluate(model: Recommender, data: Any, *, with_time: bool = True) -> dict[s
         data: `validation` or `test` of the `prepare` that gave the model its catalog. Or a log, in any form that
             `read_checkins` takes: its rows after `model.trained_until` are then the queries.
         with_time: Whether the model is told when each visit happens.
+        listings: Newer listings, in place of the model's own. Visits to other places are then no queries.
     """
+    trained, model = model, model if listings is None else model.served(listings)
     queries = getattr(data, "queries", None)
     if isinstance(queries, Queries):
-        model.catalog.check_windows(queries.encoded.catalog.fingerprint)
+        trained.catalog.check_windows(queries.encoded.catalog.fingerprint)
+        if listings is not None:
+            queries = Queries.of(Encoded.of(queries.encoded.log, model.catalog), queries.rows, fair=False)
     elif isinstance(getattr(data, "element_spec", None), tuple):
         raise InputError("these are training windows, or changed ones. Pass `data.validation` or `data.test` as it is.")
     else:

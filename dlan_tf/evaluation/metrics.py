@@ -26,15 +26,19 @@ def calibration(rank: pd.Series, top_score: pd.Series) -> pd.DataFrame:
     return bins.mean().assign(queries=bins.size())
 
 
+def calibration_error(rank: pd.Series, top_score: pd.Series) -> float:
+    bins = calibration(rank, top_score)
+    return float(np.average((bins["score"] - bins["accuracy"]).abs(), weights=bins["queries"]))
+
+
 def summarize(predictions: pd.DataFrame, ending: str = "") -> dict[str, Any]:
     if predictions.empty:
         return {"queries": 0, **dict.fromkeys([*METRICS, "calibration_error"])}
     rank = predictions[f"rank{ending}"]
-    bins = calibration(rank, predictions[f"top_score{ending}"])
     return {
         "queries": len(rank),
         **per_query(rank).mean().to_dict(),
-        "calibration_error": float(np.average((bins["score"] - bins["accuracy"]).abs(), weights=bins["queries"])),
+        "calibration_error": calibration_error(rank, predictions[f"top_score{ending}"]),
     }
 
 

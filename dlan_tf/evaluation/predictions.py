@@ -31,6 +31,7 @@ def describe(queries: Queries) -> pd.DataFrame:
     """Who went where and when, after how many check-ins, and whether for the first time or twice running."""
     encoded, rows = queries.encoded, queries.rows
     log, catalog = encoded.log, encoded.catalog
+    unseen = log.tied_before[rows]
     is_first = np.zeros(len(log), bool)
     is_first[first_of_each(log.user.astype(np.int64) * len(log.place_ids) + log.place)] = True
     place = encoded.place[rows]
@@ -41,9 +42,9 @@ def describe(queries: Queries) -> pd.DataFrame:
             TIME: pd.to_datetime(log.time[rows], unit="s", utc=True),
             PLACE: log.place_ids[log.place[rows]],
             "local_hour": (hours % 24).astype(np.int32),
-            "history_length": log.step[rows],
+            "history_length": log.step[rows] - unseen,
             "first_visit": is_first[rows],
-            "repeat": (log.step[rows] > 0) & (log.place[rows] == log.place[rows - 1]),
+            "repeat": (log.step[rows] > unseen) & (log.place[rows] == log.place[rows - unseen - 1]),
         }
     )
 

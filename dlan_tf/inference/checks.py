@@ -1,86 +1,105 @@
 """The checks of a request, as graph ops, so that they hold in TF Serving too. Each fails with INVALID_ARGUMENT."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 import tensorflow as tf
 
-from dlan_tf.limits import MAX_EXCLUDED, MAX_HISTORY, MAX_ID_LENGTH, MAX_K, MAX_UNIX_SECONDS
+from dlan_tf.inference.arguments import FIELDS
+from dlan_tf.inference.signatures import LENGTHS, SIGNATURES, Fields, from_examples, from_padded
+from dlan_tf.limits import CLOCK_SKEW_SECONDS, MAX_BATCH
 
-Inputs = dict[str, tf.Tensor]
 Checks = Iterable[tuple[tf.Tensor, str]]
+T = TypeVar("T")
 
 
-def checked(inputs: Inputs, max_batch: int) -> Inputs:
-    """The same inputs, available only once every check has passed."""
-    inputs = _after(_shapes(inputs, max_batch), inputs)
-    return _after([*_values(inputs), *(_filter_values(inputs) if "radius_km" in inputs else ())], inputs)
+def checked_fields(signature: str, inputs: dict[str, tf.Tensor]) -> Fields:
+    """A signature's inputs as fields, available only once every check has passed."""
+    inputs = _after(_ranks(signature, inputs), inputs)
+    if signature == "recommend":
+        fields = from_examples(_after(_size("inputs", inputs["inputs"]), inputs)["inputs"])
+    else:
+        inputs = _after(_shapes(inputs), inputs)
+        fields = from_padded(_after(_lengths(inputs), inputs))
+    # Times in milliseconds would fail the later checks as well, with a message that misleads.
+    fields = _after(_bounds(fields), fields)
+    return _after(_agreement(fields), fields)
 
 
-def _after(checks: Checks, inputs: Inputs) -> Inputs:
+def _after(checks: Checks, values: T) -> T:
     assertions = [
         tf.raw_ops.Assert(condition=tf.reduce_all(holds) if holds.shape.rank else holds, data=[tf.constant(message)])
         for holds, message in checks
     ]
     with tf.control_dependencies(assertions):
-        return dict(zip(inputs, tf.identity_n(list(inputs.values())), strict=True))
+        return tf.nest.pack_sequence_as(values, tf.identity_n(tf.nest.flatten(values)))
 
 
-def _within(values: tf.Tensor, lowest: object, highest: object) -> tf.Tensor:
-    return (values >= lowest) & (values <= highest)
+def _ranks(signature: str, inputs: dict[str, tf.Tensor]) -> Checks:
+    """TF Serving passes on any shape. `tf.rank` would believe the declared one."""
+    for name, spec in SIGNATURES[signature].items():
+        shape = "[queries]" if spec.shape.rank == 1 else "[queries, entries]"
+        yield tf.equal(tf.raw_ops.Rank(input=inputs[name]), spec.shape.rank), f"{name}: its shape must be {shape}."
 
 
-def real_entries(table: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    return tf.range(tf.shape(table)[1]) < tf.expand_dims(lengths, 1)
+def _size(name: str, queries: tf.Tensor) -> Checks:
+    yield tf.size(queries) <= MAX_BATCH, f"{name}: at most {MAX_BATCH} queries fit into one request."
 
 
-def _shapes(inputs: Inputs, max_batch: int) -> Checks:
-    size = tf.size(inputs["user_id"])
-    yield size <= max_batch, f"user_id: at most {max_batch} queries fit into one request."
+def _shapes(inputs: dict[str, tf.Tensor]) -> Checks:
+    yield from _size("user_id", inputs["user_id"])
     for name, value in inputs.items():
         if name == "history_timestamps":
             same = tf.equal(tf.shape(value), tf.shape(inputs["history_poi_ids"]))
             yield same, "history_timestamps: its shape must be that of history_poi_ids."
         elif name != "user_id":
             rows = tf.size(value) if value.shape.rank == 1 else tf.shape(value)[0]
-            yield tf.equal(rows, size), f"{name}: its first dimension must be that of user_id, one row a query."
-    for name, limit in (("history_poi_ids", MAX_HISTORY), ("excluded_poi_ids", MAX_EXCLUDED)):
-        if name in inputs:
-            yield tf.shape(inputs[name])[1] <= limit, f"{name}: a row has at most {limit} entries."
+            message = f"{name}: its first dimension must be that of user_id, one row a query."
+            yield tf.equal(rows, tf.size(inputs["user_id"])), message
 
 
-def _values(inputs: Inputs) -> Checks:
-    times, length, query_time = inputs["history_timestamps"], inputs["history_length"], inputs["query_time"]
-    in_seconds = f"must be Unix seconds from 0 to {MAX_UNIX_SECONDS}. Are they milliseconds?"
-    real = real_entries(times, length)
-    times *= tf.cast(real, tf.int64)
-    latest = tf.reduce_max(times, axis=1)
-    yield _within(inputs["k"], 1, MAX_K), f"k: must be from 1 to {MAX_K}."
-    yield _within(length, 0, tf.shape(times)[1]), "history_length: must be from 0 to the width of history_poi_ids."
-    yield tf.strings.length(inputs["user_id"]) <= MAX_ID_LENGTH, f"user_id: an id has at most {MAX_ID_LENGTH} bytes."
-    yield (
-        _within(tf.strings.length(inputs["history_poi_ids"]), 1, MAX_ID_LENGTH) | ~real,
-        f"history_poi_ids: an id has 1 to {MAX_ID_LENGTH} bytes. Is history_length too large?",
-    )
-    yield _within(times, 0, MAX_UNIX_SECONDS - 1), f"history_timestamps: {in_seconds}"
-    yield _within(query_time, 0, MAX_UNIX_SECONDS - 1), f"query_time: {in_seconds}"
-    # Times in milliseconds would fail these two as well, with a message that misleads.
-    out_of_range = latest >= MAX_UNIX_SECONDS
-    yield (
-        (times[:, 1:] >= times[:, :-1]) | ~real[:, 1:] | tf.expand_dims(out_of_range, 1),
-        "history_timestamps: out of order. Send the oldest first.",
-    )
-    yield (
-        (query_time <= 0) | (query_time >= latest) | out_of_range,
-        "query_time: before the end of the history. Send a later time, or 0 for none.",
-    )
+def _lengths(inputs: dict[str, tf.Tensor]) -> Checks:
+    for name in {"history_poi_ids", "excluded_poi_ids"} & set(inputs):
+        width, length = tf.shape(inputs[name])[1], LENGTHS[name]
+        yield width <= FIELDS[name].most, f"{name}: a row has at most {FIELDS[name].most} entries."
+        yield (inputs[length] >= 0) & (inputs[length] <= width), f"{length}: must be from 0 to the width of {name}."
+    if "radius_km" in inputs:
+        yield inputs["radius_km"] >= 0, "radius_km: must be above 0, or 0 for no limit."
 
 
-def _filter_values(inputs: Inputs) -> Checks:
-    width = tf.shape(inputs["excluded_poi_ids"])[1]
-    yield tf.abs(inputs["latitude"]) <= 90, "latitude: must be from -90 to 90."
-    yield tf.abs(inputs["longitude"]) <= 180, "longitude: must be from -180 to 180."
-    yield inputs["radius_km"] >= 0, "radius_km: must be above 0, or 0 for no limit."
+def _bounds(fields: Fields) -> Checks:
+    for name in FIELDS.keys() & fields.keys():
+        field, (low, high) = FIELDS[name], FIELDS[name].bounds
+        values = fields[name].values if field.most else fields[name]
+        if field.most and "has_latitude" in fields:
+            yield fields[name].lengths <= field.most, f"{name}: a query has at most {field.most} entries."
+        if field.dtype == "string":
+            values, what = tf.strings.length(values), f"each has {low} to {high} bytes"
+        else:
+            what = f"must be from {low} to {high}" if high < 2**62 else f"must be {low} or more"
+        yield (values >= low) & (values <= high) if high < 2**62 else values >= low, f"{name}: {what}.{field.hint}"
+
+
+def _agreement(fields: Fields) -> Checks:
+    ids, times, query_time = fields["history_poi_ids"], fields["history_timestamps"], fields["query_time"]
+    rows = times.rows
+    in_order = (times.values[1:] >= times.values[:-1]) | (rows[1:] > rows[:-1])
+    yield in_order, "history_timestamps: out of order. Send the oldest first."
+    asked = tf.gather(query_time, rows)
+    in_time = (asked <= 0) | (asked + CLOCK_SKEW_SECONDS >= times.values)
+    yield in_time, "query_time: before the end of the history. Send a later time, or 0 for none."
+    if "has_latitude" not in fields:
+        return
+    yield tf.equal(times.starts, ids.starts), "history_timestamps: send one for each of history_poi_ids."
+    for name in ("history_latitudes", "history_categories"):
+        lengths = fields[name].lengths
+        yield tf.equal(lengths, 0) | tf.equal(lengths, ids.lengths), f"{name}: send one for each check-in, or none."
+    same = tf.equal(fields["history_longitudes"].starts, fields["history_latitudes"].starts)
+    yield same, "history_longitudes: send one for each of history_latitudes."
+    has_point, uses_point = fields["has_latitude"], (fields["accuracy_m"] > 0) | (fields["radius_m"] > 0)
+    yield tf.equal(has_point, fields["has_longitude"]), "latitude, longitude: send both or neither."
+    yield has_point | ~uses_point, "accuracy_m, radius_m: each needs a point. Send latitude and longitude too."
     yield (
-        _within(inputs["excluded_length"], 0, width),
-        "excluded_length: must be from 0 to the width of excluded_poi_ids.",
+        uses_point | ~has_point,
+        "latitude, longitude: a point needs accuracy_m, for evidence, or radius_m, for a limit.",
     )

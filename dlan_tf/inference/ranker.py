@@ -1,49 +1,31 @@
 """Raw ids and times in, ranked ids out. `recommend` runs these graphs, and the export saves them."""
 
-import math
-from functools import cached_property
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 
 from dlan_tf.data.local_time import CLOCK_REACH
-from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
+from dlan_tf.data.preparing.filters import continues_stay
 from dlan_tf.data.preparing.windows import WINDOW, newest_rows
-from dlan_tf.inference.checks import Inputs, checked, real_entries
-from dlan_tf.layers.geometry import squared_chords
-from dlan_tf.layers.rows import sum_into
-from dlan_tf.limits import MAX_BATCH
+from dlan_tf.inference import filters
+from dlan_tf.inference.arguments import FIELDS, Request
+from dlan_tf.inference.checks import checked_fields
+from dlan_tf.inference.signatures import SIGNATURES, Fields, Lists, examples
 from dlan_tf.models.graphs import traced
 from dlan_tf.models.recommender import Recommender
 
-_DEFAULT = {
-    "user_id": (tf.string, 1),
-    "history_poi_ids": (tf.string, 2),
-    "history_timestamps": (tf.int64, 2),
-    "history_length": (tf.int32, 1),
-    "query_time": (tf.int64, 1),
-    "k": (tf.int32, 1),
-}
-_FILTERS = {
-    "latitude": (tf.float32, 1),
-    "longitude": (tf.float32, 1),
-    "radius_km": (tf.float32, 1),
-    "category": (tf.string, 1),
-    "exclude_visited": (tf.bool, 1),
-    "excluded_poi_ids": (tf.string, 2),
-    "excluded_length": (tf.int32, 1),
-}
-SIGNATURES = {
-    signature: {name: tf.TensorSpec([None] * rank, dtype, name) for name, (dtype, rank) in inputs.items()}
-    for signature, inputs in (("serving_default", _DEFAULT), ("filtered", _DEFAULT | _FILTERS))
-}
+# A query's memory grows with its candidates, so a slice holds at most about this many of them.
+SLICE_CANDIDATES = 4096
 
 
-class Request(NamedTuple):
+class Query(NamedTuple):
+    """A few queries, as a model reads them."""
+
     window: dict[str, tf.Tensor]
-    poi_ids: tf.Tensor  # (B, WINDOW) the window's places as they were sent
+    own: filters.OwnPlaces
+    own_allowed: tf.Tensor | None  # (B, WINDOW)
 
 
 class Ranker:
@@ -51,13 +33,11 @@ class Ranker:
 
     def __init__(self, model: Recommender) -> None:
         self.model, self.catalog = model, model.catalog
-        self.tables = {
-            "place": _look_up(self.catalog.place_ids),
-            "user": _look_up(self.catalog.user_ids),
-            "category": _look_up(self.catalog.categories),
-        }
-        # Bounds a request's memory, yet always admits the batches of our client and batching config.
-        self.max_batch = int(np.clip(2**26 // model.scan_size, 64, MAX_BATCH))
+        catalog, names = model.catalog, {"place": "place_ids", "user": "user_ids", "category": "categories"}
+        self.tables = {kind: _look_up(getattr(catalog, name).tolist(), tf.string) for kind, name in names.items()}
+        if catalog.shared < len(catalog) and catalog.knows_visitors:
+            self.tables["private_visit"] = _look_up([-1, *catalog.private_visits.tolist()], tf.int64)
+        self._category_names = np.array([*catalog.categories.tolist(), ""], object)
 
     @classmethod
     def of(cls, model: Recommender) -> "Ranker":
@@ -66,115 +46,142 @@ class Ranker:
 
     def function(self, signature: str) -> Any:
         """The concrete function of a signature. It takes the inputs as keywords."""
-        trace = traced(lambda **inputs: self.rank(inputs)).get_concrete_function
-        return self.model.graphs.get(signature, lambda: trace(**SIGNATURES[signature]))
 
-    def rank(self, inputs: Inputs) -> dict[str, tf.Tensor]:
-        inputs = checked(inputs, self.max_batch)
-        request = self.request(inputs)
-        scores = self.model(request.window)
-        if "radius_km" in inputs:
-            scores *= tf.cast(self._allowed(inputs, request), tf.float32)
-        return self._top(scores, request, inputs["k"])
+        def rank(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            poi_ids, scores = self._in_slices(checked_fields(signature, inputs))
+            return {"classes" if signature == "recommend" else "poi_ids": poi_ids, "scores": scores}
 
-    def request(self, inputs: Inputs) -> Request:
-        """The window that `dlan_tf.data.preparing.windows` cuts for the same query."""
-        rows, real = newest_rows(inputs["history_length"], inputs["history_length"], WINDOW)
+        return self.model.graphs.get(signature, lambda: traced(rank).get_concrete_function(**SIGNATURES[signature]))
 
-        def newest(history: tf.Tensor, padding: Any) -> tf.Tensor:
-            padded = tf.pad(history, [(0, 0), (1, 0)], constant_values=padding)
-            return tf.gather(padded, tf.maximum(rows + 1, 0), batch_dims=1)
+    def answer(self, requests: Iterable[Request]) -> tuple[np.ndarray, np.ndarray]:
+        """The `(B, K)` ids, as bytes, and scores."""
+        outputs = self.function("recommend")(inputs=tf.constant(examples(requests)["inputs"], tf.string))
+        return outputs["classes"].numpy(), outputs["scores"].numpy()
+
+    def _in_slices(self, fields: Fields) -> tuple[tf.Tensor, tf.Tensor]:
+        """Works through a request a few queries at a time, which bounds its memory whatever its size."""
+        size, step = tf.size(fields["user_id"]), self.model.query_batch
+        width = tf.cast(tf.maximum(tf.reduce_max(fields["k"]), 0), tf.int32)
+        if "candidate_poi_ids" in fields:
+            step = tf.minimum(
+                step, SLICE_CANDIDATES // tf.maximum(tf.reduce_max(fields["candidate_poi_ids"].lengths), 1)
+            )
+
+        def add_slice(start: tf.Tensor, *answers: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            end = tf.minimum(start + step, size)
+            part = {name: x.part(start, end) if isinstance(x, Lists) else x[start:end] for name, x in fields.items()}
+            return end, *(tf.concat(pair, 0) for pair in zip(answers, self._best(part, width), strict=True))
+
+        none = (0, tf.fill([0, width], ""), tf.zeros([0, width]))
+        shapes = (tf.TensorShape([]), *[tf.TensorShape([None, None])] * 2)
+        return tuple(tf.while_loop(lambda start, *_: start < size, add_slice, none, shapes, parallel_iterations=1)[1:])
+
+    def query(self, fields: Fields) -> Query:
+        """The window is the one that evaluation cuts for the same query."""
+        catalog, tensors, ids = self.catalog, self.model.tensors, fields["history_poi_ids"]
+        user, rows, times = self.tables["user"].lookup(fields["user_id"]), ids.rows, fields["history_timestamps"].values
+        distinct = tf.unique(ids.values).idx
+        kept, lengths = self._visits(rows, distinct, times, tf.size(user))
+        cut, real = newest_rows(tf.cumsum(lengths), lengths, WINDOW)
+        entry = tf.gather(tf.pad(kept, [(1, 0)]), tf.where(real, cut + 1, 0))
+
+        def newest(values: tf.Tensor, padding: Any, at: tf.Tensor = entry, given: tf.Tensor = real) -> tf.Tensor:
+            return tf.gather(tf.pad(values, [(1, 0)], constant_values=padding), tf.where(given, at + 1, 0))
+
+        def sent(name: str, padding: Any) -> tf.Tensor:
+            """A list of the history that some queries may lack."""
+            at = entry + tf.expand_dims(fields[name].starts[:-1] - ids.starts[:-1], 1)
+            return newest(fields[name].values, padding, at, real & tf.expand_dims(fields[name].lengths > 0, 1))
 
         def clock(unix_seconds: tf.Tensor) -> tf.Tensor:
-            return tf.cast(tf.clip_by_value(unix_seconds - self.catalog.origin, -CLOCK_REACH, CLOCK_REACH), tf.int32)
+            return tf.cast(tf.clip_by_value(unix_seconds - catalog.origin, -CLOCK_REACH, CLOCK_REACH), tf.int32)
 
-        poi_ids = newest(inputs["history_poi_ids"], "")
-        query_time = tf.expand_dims(inputs["query_time"], 1)
-        user = self._numbers("user", inputs["user_id"])
+        poi_ids, time = newest(ids.values, ""), newest(times, 0)
+        number = self._known_places(poi_ids, user)
+        query_time = tf.expand_dims(fields["query_time"], 1)
         window = {
-            "user": tf.where(user < 0, len(self.catalog.user_ids), user),
-            "place": tf.where(real, self._keys(poi_ids), -1),
-            "time": clock(newest(inputs["history_timestamps"], 0)),
-            "query_time": clock(query_time),
+            "user": tf.where(user < 0, len(catalog.user_ids), user),
+            # Unknown places get numbers past the catalog's, equal where their ids are.
+            "place": tf.where(number >= 0, number, newest(distinct + len(catalog), -1)),
+            "time": clock(time),
+            "query_time": clock(tf.maximum(query_time, time[:, -1:])),
             "timed": query_time > 0,
         }
-        return Request(window, poi_ids)
+        category = tf.gather(self._category_names, tensors.take("category", tf.where(number < 0, len(catalog), number)))
+        own = filters.OwnPlaces(poi_ids, category, number >= 0, tensors.locate(tf.maximum(number, 0)))
+        if "history_categories" in fields:
+            for name, field in FIELDS.items():
+                if field.window:
+                    window[field.window] = sent(name, 0) if field.most else tf.expand_dims(fields[name], 1)
+            names, degrees = sent("history_categories", ""), (window["sent_latitude"], window["sent_longitude"])
+            window["sent_category"] = tf.where(tf.equal(names, ""), -1, self.tables["category"].lookup(names))
+            if catalog.knows_visitors:
+                located = own.located | (tf.abs(degrees[0]) + tf.abs(degrees[1]) > 0)
+                position = tf.where(own.located, own.position, tensors.at(*degrees))
+                own = filters.OwnPlaces(poi_ids, tf.where(own.located, category, names), located, position)
+        if "radius_m" not in fields:
+            return Query(window, own, None)
+        window["allowed"], own_allowed = tf.cond(
+            filters.is_filtered(fields),
+            lambda: filters.allowed(fields, own, tensors, self.tables),
+            lambda: (tf.ones([tf.size(user), catalog.public], tf.bool), tf.ones_like(real)),
+        )
+        window["allowed"].set_shape([None, catalog.public])
+        window["wanted"] = fields["candidate_poi_ids"].lengths if "candidate_poi_ids" in fields else tf.zeros_like(user)
+        return Query(window, own, own_allowed)
 
-    def _numbers(self, kind: str, ids: tf.Tensor) -> tf.Tensor:
-        return self.tables[kind].lookup(ids)
+    def _visits(
+        self, rows: tf.Tensor, place: tf.Tensor, time: tf.Tensor, size: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The entries that training would have kept, and how many each query has: no duplicates, and no pings."""
+        moments = tf.unique(time * tf.cast(size, tf.int64) + tf.cast(rows, tf.int64), tf.int64).idx
+        visits = tf.unique(moments * tf.size(place, tf.int64) + tf.cast(place, tf.int64))
+        kept = tf.math.unsorted_segment_min(tf.range(tf.size(place)), visits.idx, tf.size(visits.y))
+        if self.catalog.merges_stays:
+            is_ping = tf.pad(continues_stay(*(tf.gather(x, kept) for x in (rows, place, time))), [(1, 0)])
+            kept = tf.gather(kept, tf.where(~is_ping[: tf.size(kept)])[:, 0])
+        return kept, tf.math.unsorted_segment_sum(tf.ones_like(kept), tf.gather(rows, kept), size)
 
-    def _keys(self, poi_ids: tf.Tensor) -> tf.Tensor:
-        """The catalog's number for a known place. Unknown ones get larger numbers, equal where their ids are."""
-        known = self._numbers("place", poi_ids)
-        distinct = tf.reshape(tf.unique(tf.reshape(poi_ids, [-1])).idx, tf.shape(poi_ids))
-        return tf.where(known < 0, distinct + len(self.catalog), known)
+    def _known_places(self, poi_ids: tf.Tensor, user: tf.Tensor) -> tf.Tensor:
+        """Each place's number, or -1. To anyone but its own visitors, a private place is an id like any unknown one."""
+        number = self.tables["place"].lookup(poi_ids)
+        if "private_visit" not in self.tables:
+            return number
+        user = tf.expand_dims(tf.cast(user, tf.int64), 1)
+        visit = self.tables["private_visit"].lookup(tf.cast(number, tf.int64) * len(self.catalog.user_ids) + user)
+        return tf.where((number < self.catalog.shared) | (visit > 0) & (user >= 0), number, -1)
 
-    def _allowed(self, inputs: Inputs, request: Request) -> tf.Tensor:
-        """Which columns of the scores pass the filters. An unknown place is in no radius and of no category."""
-        tensors, public, key = self.model.tensors, self.catalog.public, request.window["place"]
-        centre = self._position(inputs["latitude"], inputs["longitude"])
-        radius = tf.expand_dims(inputs["radius_km"], 1)
-        chord = 2 * EARTH_RADIUS_KM * tf.sin(tf.minimum(radius / (2 * EARTH_RADIUS_KM), math.pi / 2))
-        wanted = tf.expand_dims(inputs["category"], 1)
-
-        def fits(position: tf.Tensor, category: tf.Tensor, known: Any) -> tf.Tensor:
-            is_near = squared_chords(centre, position)[:, 0] <= chord * chord
-            is_of_category = tf.equal(category, self._numbers("category", wanted))
-            return (tf.equal(radius, 0) | is_near & known) & (tf.equal(wanted, "") | is_of_category & known)
-
-        def listed(poi_ids: tf.Tensor, counted: tf.Tensor) -> tf.Tensor:
-            numbers = self._numbers("place", poi_ids)
-            columns = tf.where(counted & (numbers >= 0), tf.minimum(numbers, public), public)
-            return sum_into(tf.ones_like(columns), columns, public + 1)[:, :public] > 0
-
-        history, excluded = inputs["history_poi_ids"], inputs["excluded_poi_ids"]
-        is_excluded, no_revisits = real_entries(excluded, inputs["excluded_length"]), inputs["exclude_visited"][:, None]
-        others = fits(tensors.locate(slice(public)), tensors.take("category", slice(public)), True)
-        others &= ~listed(excluded, is_excluded)
-        others &= ~listed(history, real_entries(history, inputs["history_length"]) & no_revisits)
-        place = tf.clip_by_value(key, 0, tensors.places - 1)
-        own = fits(tensors.locate(place), tensors.take("category", place), key < tensors.places)
-        own &= ~no_revisits & ~_is_in(request.poi_ids, excluded, is_excluded)
-        return tf.concat([others, own], axis=1)
-
-    def _position(self, latitude: tf.Tensor, longitude: tf.Tensor) -> tf.Tensor:
-        """`(3, B, 1)`, as in `Catalog.position`."""
-        north, east = (tf.cast(degrees, tf.float64) * (math.pi / 180) for degrees in (latitude, longitude))
-        axes = tf.stack([tf.cos(north) * tf.cos(east), tf.cos(north) * tf.sin(east), tf.sin(north)])
-        return tf.expand_dims(tf.cast(axes * EARTH_RADIUS_KM - self.catalog.centre, tf.float32), 2)
-
-    @cached_property
-    def _public_ids(self) -> np.ndarray:
-        return np.array([*self.catalog.place_ids[: self.catalog.public].tolist(), ""], object)
-
-    def _top(self, scores: tf.Tensor, request: Request, k: tf.Tensor) -> dict[str, tf.Tensor]:
-        public = self.catalog.public
-        most = tf.maximum(tf.reduce_max(k), 0)
-        top, columns = tf.math.top_k(scores, tf.minimum(most, public + WINDOW))
+    def _best(self, fields: Fields, width: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        query, public, k = self.query(fields), self.catalog.public, tf.cast(fields["k"], tf.int32)
+        scores = self.model(query.window)
+        if query.own_allowed is not None:
+            scores *= tf.pad(tf.cast(query.own_allowed, tf.float32), [(0, 0), (public, 0)], constant_values=1.0)
+        if "max_per_category" in fields:
+            cap, whole = fields["max_per_category"], scores
+            scores = tf.cond(
+                tf.reduce_any(cap > 0), lambda: filters.capped(whole, self._kinds(query), cap, k), lambda: whole
+            )
+        top, columns = tf.math.top_k(scores, tf.minimum(width, public + WINDOW))
         poi_ids = tf.where(
             columns < public,
-            tf.gather(self._public_ids, tf.minimum(columns, public)),
-            tf.gather(request.poi_ids, tf.maximum(columns - public, 0), batch_dims=1),
+            tf.gather(np.array([*self.catalog.place_ids[:public].tolist(), ""], object), tf.minimum(columns, public)),
+            tf.gather(query.own.poi_ids, tf.maximum(columns - public, 0), batch_dims=1),
         )
-        kept = (top > 0) & real_entries(top, k)
-        padding = [(0, 0), (0, tf.maximum(most - (public + WINDOW), 0))]
-        return {
-            "poi_ids": tf.pad(tf.where(kept, poi_ids, ""), padding, constant_values=""),
-            "scores": tf.pad(tf.where(kept, top, 0.0), padding),
-        }
+        kept = (top > 0) & (tf.range(tf.shape(top)[1]) < tf.expand_dims(k, 1))
+        padding = [(0, 0), (0, tf.maximum(width - (public + WINDOW), 0))]
+        return tf.pad(tf.where(kept, poi_ids, ""), padding, constant_values=""), tf.pad(
+            tf.where(kept, top, 0.0), padding
+        )
+
+    def _kinds(self, query: Query) -> tf.Tensor:
+        """A number for the category of each column of the scores, and 0 for none."""
+        own, names = query.own.categories, np.append([""], self._category_names)
+        number = tf.unique(tf.concat([tf.constant(names, tf.string), tf.reshape(own, [-1])], 0)).idx
+        public = tf.gather(number, self.model.tensors.take("category", slice(self.catalog.public)) + 1)
+        return tf.concat([tf.tile(public, [tf.shape(own)[0], 1]), tf.reshape(number[len(names) :], tf.shape(own))], 1)
 
 
-def _look_up(ids: pd.Index) -> tf.lookup.StaticHashTable:
-    keys = tf.constant(ids.tolist(), tf.string)
-    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(ids))), -1)
-
-
-def _is_in(ids: tf.Tensor, listed: tf.Tensor, counted: tf.Tensor) -> tf.Tensor:
-    """Whether each of a row's `ids` is among the row's `counted` entries of `listed`, in time linear in both."""
-    both = tf.concat([ids, listed], axis=1)
-    shape = tf.shape(both)
-    number = tf.reshape(tf.unique(tf.reshape(both, [-1]), tf.int64).idx, shape)
-    size = tf.cast(shape[0], tf.int64)
-    pair = tf.unique(tf.reshape(number * size + tf.range(size)[:, None], [-1])).idx
-    marks = tf.reshape(tf.pad(tf.cast(counted, tf.int32), [(0, 0), (WINDOW, 0)]), [-1])
-    return tf.gather(tf.math.unsorted_segment_sum(marks, pair, tf.size(pair)), tf.reshape(pair, shape)[:, :WINDOW]) > 0
+def _look_up(keys: list[Any], dtype: tf.DType) -> tf.lookup.StaticHashTable:
+    """From each key to its position, and from any other to -1."""
+    pairs = tf.lookup.KeyValueTensorInitializer(tf.constant(keys, dtype), tf.range(len(keys)))
+    return tf.lookup.StaticHashTable(pairs, -1)

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from dlan_tf.errors import InputError
 from dlan_tf.writing import written_whole
 
-# A spreadsheet reads a cell that starts like this as a formula. A plain negative number is harmless, and is some id.
-_FORMULA = r"[=+@\t\r]|-(?:\D|\d+\D)"
+# A spreadsheet reads a cell that starts like this, even after spaces, as a formula. A plain negative number is some id.
+_FORMULA = r"[\t\r\n]|[\s\x00-\x1f\xa0]*(?:[=+@]|-(?:\D|\d+\D))"
 
 
 def write_csv(frames: Iterable[pd.DataFrame], file: IO[str]) -> None:

@@ -3,6 +3,8 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
+from dlan_tf.internals import ON_TENSORFLOW
+
 Tensor = Any
 # Far below any real logit, yet finite, so that a row with nothing to choose from gives no NaN.
 MASKED = -1e9
@@ -16,6 +18,15 @@ class Role(NamedTuple):
     axis: int = -1  # along this axis
     hidden: bool = False  # other weights silence it when they are zero, so if it is missing it stays random, to learn
     regularized: bool = False  # `LazyAdamW` takes smaller steps and decays it more
+
+
+@keras.saving.register_keras_serializable("dlan_tf")
+class Dense(keras.layers.Dense):
+    """On rows of a matrix, where Keras's own spends two dozen graph ops on a batch of unknown size."""
+
+    def call(self, inputs: Tensor) -> Tensor:
+        outputs = super().call(ops.reshape(inputs, [-1, inputs.shape[-1]]))
+        return ops.reshape(outputs, [-1, *inner_shape(inputs)[:-1], self.units])
 
 
 class Layer(keras.layers.Layer):
@@ -36,8 +47,24 @@ class Layer(keras.layers.Layer):
     def role(self, weight_name: str) -> Role:
         return Role()
 
-    def dense(self, units: int, name: str, **kwargs: Any) -> keras.layers.Dense:
-        return keras.layers.Dense(units, dtype=self.dtype_policy, name=name, **kwargs)
+    def dense(self, units: int, name: str, **kwargs: Any) -> Dense:
+        return Dense(units, dtype=self.dtype_policy, name=name, **kwargs)
+
+
+def inner_shape(values: Tensor) -> tuple[Any, ...]:
+    """The shape without the batch, with no graph op where it is known."""
+    return tuple(ops.shape(values)[1:] if None in values.shape[1:] else values.shape[1:])
+
+
+def gather(values: Any, rows: Tensor, axis: int = 0, per_row: bool = False) -> Tensor:
+    """`ops.take`, or `take_along_axis` for `per_row`, with no negative index. Keras spends a dozen ops on those."""
+    if not ON_TENSORFLOW:
+        return ops.take_along_axis(values, rows, axis) if per_row else ops.take(values, rows, axis)
+    import tensorflow as tf
+
+    return tf.gather(
+        values.value if isinstance(values, keras.Variable) else values, rows, axis=axis, batch_dims=int(per_row)
+    )
 
 
 def per_query(values: Tensor) -> Tensor:

@@ -4,9 +4,14 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.local_time import CLOCK_WEEKS, HOUR, WEEK
+from dlan_tf.data.globe import on_globe
+from dlan_tf.data.local_time import CLOCK_WEEKS, WEEK
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.layers.base import Layer, Tensor, as_float
+from dlan_tf.internals import ON_TENSORFLOW
+from dlan_tf.layers.base import Layer, Tensor, as_float, gather
+from dlan_tf.layers.geometry import squared_chords
+
+MOST_LANDMARKS = 8192
 
 
 class CatalogTensors(Layer):
@@ -18,7 +23,7 @@ class CatalogTensors(Layer):
 
     def __init__(self, catalog: Catalog, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.places, self.public, self.min_visitors = len(catalog), catalog.public, catalog.min_visitors
+        self.catalog, self.places, self.public = catalog, len(catalog), catalog.public
         self.users, self.categories = len(catalog.user_ids), len(catalog.categories)
         self.max_links = catalog.max_links
         self.tables: dict[str, keras.Variable] = {}
@@ -32,6 +37,10 @@ class CatalogTensors(Layer):
             link_start=catalog.link_start,
             links=np.pad(np.c_[catalog.link_place, catalog.link_users], [(0, self.max_links), (0, 0)]),
         )
+        if len(catalog.zones) > 1:
+            # The busiest place in each tenth of a degree speaks for the time zone around it.
+            cells = np.c_[catalog.latitude * 10, catalog.longitude * 10, catalog.zone][: max(catalog.shared, 1)].round()
+            self.hold(landmarks=np.sort(np.unique(cells, axis=0, return_index=True)[1])[:MOST_LANDMARKS])
 
     def hold(self, **tables: np.ndarray) -> None:
         """Adds tables for `take`. A model may add its own while it creates its layers."""
@@ -46,7 +55,7 @@ class CatalogTensors(Layer):
         if isinstance(rows, slice):
             values = ops.expand_dims(table[:, rows] if axis else table[rows], axis)
         else:
-            values = ops.take(table, rows, axis=axis)
+            values = gather(table, rows, axis=axis)
         return ops.cast(values, "int32") if table.dtype == "int64" else values
 
     def locate(self, places: Tensor | slice = slice(None)) -> Tensor:
@@ -60,8 +69,22 @@ class CatalogTensors(Layer):
         linked, users = ops.unstack(self.take("links", slots), axis=-1)
         return linked, as_float(users) * as_float(slots < self.take("link_start", places + 1))
 
-    def local_hour(self, time: Tensor, place: Tensor) -> Tensor:
-        """Hours since Monday 00:00 at a place, for times on the model's clock."""
-        week = self.take("zone", place) * (2 * CLOCK_WEEKS) + CLOCK_WEEKS + time // WEEK
+    def at(self, latitude: Tensor, longitude: Tensor) -> Tensor:
+        """`(3, B, n)`: the positions of `(B, n)` degrees. JAX has no float64 by default, and is a metre off."""
+        exact = "float64" if ON_TENSORFLOW else "float32"
+        position = on_globe(ops.cast(latitude, exact), ops.cast(longitude, exact), ops)
+        return as_float(position - self.catalog.centre[:, :, None].astype(exact))
+
+    def zone_at(self, position: Tensor) -> Tensor:
+        """`(B, n)`: the time zone of the nearest places."""
+        if "landmarks" not in self.tables:
+            return ops.zeros_like(position[0], "int32")
+        landmarks = self.take("landmarks")
+        nearest = ops.argmin(squared_chords(position, self.locate(landmarks)), axis=2)
+        return self.take("zone", self.take("landmarks", nearest))
+
+    def local_seconds(self, time: Tensor, zone: Tensor) -> Tensor:
+        """What the wall clock shows at times on the model's clock."""
+        week = zone * (2 * CLOCK_WEEKS) + CLOCK_WEEKS + time // WEEK
         before, change, after = ops.unstack(self.take("offsets", week), axis=-1)
-        return as_float((time + ops.where(time < change, before, after)) % WEEK) / HOUR
+        return time + ops.where(time < change, before, after)

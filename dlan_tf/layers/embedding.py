@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import Layer, Role, Tensor
+from dlan_tf.layers.base import Layer, Role, Tensor, gather
 
 
 class Embedding(Layer):
@@ -37,4 +37,4 @@ class Embedding(Layer):
         return Role(rows=self.of, regularized=self.regularized)
 
     def call(self, rows: Tensor) -> Tensor:
-        return ops.cast(ops.take(self.vectors, rows, axis=0), self.compute_dtype)
+        return ops.cast(gather(self.vectors, rows), self.compute_dtype)

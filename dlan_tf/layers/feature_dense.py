@@ -2,7 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import Layer, Role, Tensor
+from dlan_tf.layers.base import Layer, Role, Tensor, inner_shape
 
 
 class FeatureDense(Layer):
@@ -26,4 +26,5 @@ class FeatureDense(Layer):
 
     def call(self, features: dict[str, Tensor]) -> Tensor:
         inputs = ops.concatenate([features[name] for name in self.names], axis=-1)
-        return ops.matmul(ops.cast(inputs, self.compute_dtype), self.kernel) + self.bias
+        rows = ops.reshape(ops.cast(inputs, self.compute_dtype), [-1, inputs.shape[-1]])
+        return ops.reshape(ops.matmul(rows, self.kernel) + self.bias, [-1, *inner_shape(inputs)[:-1], self.units])

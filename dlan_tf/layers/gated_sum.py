@@ -24,6 +24,8 @@ class GatedSum(Layer):
         return Role(columns=tuple(self.names))
 
     def call(self, query: Tensor, features: dict[str, Tensor]) -> Tensor:
-        gates = ops.split(as_float(ops.matmul(query, self.kernel) + self.bias), len(self.names), axis=2)
+        gates = ops.split(
+            as_float(ops.matmul(query, ops.expand_dims(self.kernel, 0)) + self.bias), len(self.names), axis=2
+        )
         first, *others = (gate * features[name] for gate, name in zip(gates, self.names, strict=True))
         return sum(others, first)

@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
+from dlan_tf.data.globe import EARTH_RADIUS_KM
 from dlan_tf.layers.base import Tensor
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import MASKED, Layer, Tensor, as_float
+from dlan_tf.layers.base import MASKED, Layer, Tensor, as_float, inner_shape
 from dlan_tf.layers.interval_bias import IntervalBias
 
 
@@ -39,7 +39,7 @@ class IntervalAttention(Layer):
         ]
 
     def _split_heads(self, vectors: Tensor) -> Tensor:
-        split = ops.reshape(vectors, [-1, ops.shape(vectors)[1], self.heads, self.d // self.heads])
+        split = ops.reshape(vectors, [-1, inner_shape(vectors)[0], self.heads, self.d // self.heads])
         return ops.transpose(split, [0, 2, 1, 3])
 
     def call(
@@ -52,4 +52,4 @@ class IntervalAttention(Layer):
         visible = ops.expand_dims(visible, 1)
         weights = ops.softmax(ops.where(visible, logits / self.d**0.5, MASKED)) * as_float(visible)
         heads = ops.transpose(ops.matmul(ops.cast(weights, self.compute_dtype), values), [0, 2, 1, 3])
-        return self.to_output(ops.reshape(heads, [-1, ops.shape(queries)[1], self.d])), weights
+        return self.to_output(ops.reshape(heads, [-1, inner_shape(queries)[0], self.d])), weights

@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import Layer, Role, Tensor, as_float
+from dlan_tf.layers.base import Layer, Role, Tensor, as_float, inner_shape
 
 
 class PairNetwork(Layer):
@@ -36,9 +36,8 @@ class PairNetwork(Layer):
         return Role(columns=tuple(self.names), hidden=True)
 
     def call(self, query: Tensor, features: dict[str, Tensor]) -> Tensor:
-        columns, shape = [features[name] for name in self.names], ops.shape(query)[:2]
-        shape = (*shape, ops.shape(columns[0])[2])
-        full = [x if x.shape[1] == query.shape[1] else ops.broadcast_to(x, shape) for x in columns]
+        columns, queries = [features[name] for name in self.names], inner_shape(query)[0]
+        full = [x if x.shape[1] == query.shape[1] else ops.repeat(x, queries, axis=1) for x in columns]
         # The shift rides on a constant feature, which saves a pass over the hidden layer in each direction.
         inputs = ops.cast(ops.stack([*full, ops.ones_like(full[0])], axis=2), self.compute_dtype)
         shift = ops.expand_dims(self.shift(query), -1)

@@ -3,7 +3,7 @@
 import numpy as np
 from keras import ops
 
-from dlan_tf.layers.base import Tensor
+from dlan_tf.layers.base import Tensor, gather
 
 # Up to this many sums, as for one query, are quickest scattered. A training window's share one length x length matrix.
 MOST_SCATTERED = 32
@@ -23,7 +23,19 @@ def sum_into(values: Tensor, columns: Tensor, width: int) -> Tensor:
 
 def pick(values: Tensor, columns: Tensor) -> Tensor:
     """The `(batch, n)` columns of a `(batch, width)` array."""
-    return ops.take(ops.reshape(values, [-1]), flat_index(columns, values.shape[1]), axis=0)
+    return gather(values, columns, axis=1, per_row=True)
+
+
+def pick_rows(values: Tensor, columns: Tensor) -> Tensor:
+    """The `(batch, n)` columns of a `(batch, width, ...)` array, as `(batch * n, 1, ...)`."""
+    rows = ops.reshape(flat_index(columns, values.shape[1]), [-1, 1])
+    return gather(ops.reshape(values, [-1, *values.shape[2:]]), rows, axis=0)
+
+
+def carried_forward(values: Tensor, marked: Tensor) -> Tensor:
+    """Each position takes the value of the last marked one up to it, or zero before the first."""
+    stretch = ops.cumsum(ops.cast(marked, "int32"), axis=1)
+    return pick(sum_into(ops.where(marked, values, 0), stretch, values.shape[1] + 1), stretch)
 
 
 class Groups:
@@ -54,5 +66,5 @@ class Groups:
         flat = ops.reshape(flat_index(self._group, self.length), [-1])
         size = ops.shape(flat)[0]
         position = sign * ops.arange(size, dtype="int32")
-        largest = ops.take(ops.segment_max(position, flat, size), flat, axis=0)
+        largest = gather(ops.segment_max(position, flat, size), flat, axis=0)
         return ops.reshape(ops.equal(largest, position), [-1, self.length])

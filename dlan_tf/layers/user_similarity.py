@@ -2,7 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import Layer, Role, Tensor, as_float, per_query
+from dlan_tf.layers.base import Layer, Role, Tensor, as_float, gather, per_query
 
 
 class UserSimilarity(Layer):
@@ -45,7 +45,7 @@ class UserSimilarity(Layer):
         weights, friends = ops.top_k(similarity, self.friends)
         weights = ops.clip(weights, 0.0, 1.0)
         total = ops.sum(weights, axis=-1, keepdims=True)
-        theirs = ops.sum(ops.expand_dims(weights, -1) * ops.take(self.bank, friends, axis=0), axis=2)
+        theirs = ops.sum(ops.expand_dims(weights, -1) * gather(self.bank, friends), axis=2)
         own = as_float(vectors)
         mixed = self.mix * own + (1 - self.mix) * theirs / ops.maximum(total, 1e-9)
         return ops.cast(ops.where(total > 0, mixed, own), self.compute_dtype)

@@ -42,6 +42,12 @@ def merge(key: Tensor, proposal: Proposal, public: int) -> Tensor:
     return ops.concatenate([others, ops.where(ops.logical_and(key >= 0, groups.is_last()), own, 0.0)], axis=1)
 
 
+def at_places(values: Tensor, key: Tensor, otherwise: bool) -> Tensor:
+    """Of `(B, public)` booleans, those at each check-in's place, and `otherwise` where that is not public."""
+    public = values.shape[1]
+    return pick(ops.pad(values, [(0, 0), (0, 1)], constant_values=otherwise), ops.clip(key, 0, public))
+
+
 def places_at(columns: Tensor, key: Tensor, public: int) -> Tensor:
     """The place numbers that `(B, n)` columns of the scores stand for."""
     return ops.where(columns < public, columns, pick(key, ops.maximum(columns - public, 0)))

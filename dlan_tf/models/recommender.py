@@ -10,19 +10,23 @@ import numpy as np
 from keras import ops
 
 from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.offering import offering
 from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
+from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.errors import InputError
 from dlan_tf.internals import whole_file
 from dlan_tf.layers.base import Tensor, as_float
 from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context
-from dlan_tf.models import format_1, losses, ranking, weights
+from dlan_tf.models import evidence, format_1, losses, ranking, weights
 from dlan_tf.models.losses import Tensors
+from dlan_tf.models.open_places import OpenPlaces
 from dlan_tf.models.ranking import Proposal
 from dlan_tf.models.settings import Settings
 from dlan_tf.models.trainable import Trainable
 
 FORMAT_VERSION = 2
+_PER_CHECK_IN = ("place", "time", "place_draw", "sent_latitude", "sent_longitude", "sent_category")
 
 
 class Recommender(Trainable):
@@ -42,6 +46,8 @@ class Recommender(Trainable):
     # Numbers that shape the answers, and are no settings. The model reads them from `constants`, and stores them.
     CONSTANTS: ClassVar[dict[str, Any]] = {}
     uses_query_time = False
+    # Whether `propose` weighs `context.point` itself. If not, its scores are weighed by Bayes's rule afterwards.
+    reads_point = False
     stored_as: ClassVar[str]
 
     def __init__(
@@ -57,8 +63,9 @@ class Recommender(Trainable):
             raise InputError(f"a model needs the catalog of `prepare(check_ins)`. Received: {type(catalog).__name__}.")
         name = name or type(self).__name__.lower()
         super().__init__(catalog, self.Settings.of(settings), name=name, dtype=dtype, autocast=False)
-        self.constants = types.SimpleNamespace(**self.CONSTANTS | dict(constants or {}))
+        self.constants = types.SimpleNamespace(**evidence.CONSTANTS | self.CONSTANTS | dict(constants or {}))
         self.tensors = CatalogTensors(catalog, name="tensors")
+        self.open_places = OpenPlaces(self.tensors)
         self.create_layers()
         self.built = True
         window, target = _blank_batch(min(self.settings.history, 4))
@@ -116,18 +123,48 @@ class Recommender(Trainable):
         length = max(self.settings.history, window["timed"].shape[1])
         cut = dict(window)
         if length < window["place"].shape[1]:
-            cut |= {name: window[name][:, -length:] for name in ("place", "time", "place_draw") if name in window}
+            cut |= {name: window[name][:, -length:] for name in _PER_CHECK_IN if name in window}
         if training:
             visitors = self.tensors.take("visitors", ops.clip(cut["place"], 0, self.tensors.places - 1))
             cut["hidden_places"] = cut["place_draw"] * visitors < self.settings.hide_places
+            # A listed place keeps its position before its first visit, and so does one whose caller sends it.
+            is_sent = ops.expand_dims(window["user_draw"] * 16 % 1 < 0.5, 1)
+            is_listed = ops.logical_and(self.catalog.has_listings, cut["place"] < self.tensors.public)
+            cut["sent_places"] = ops.logical_or(is_sent, is_listed)
             cut["hidden_user"] = window["user_draw"] < self.settings.hide_users
             cut["timed"] = ops.logical_and(cut["timed"], window["time_draw"] >= self.settings.hide_time)
         return Context.of(cut, self.tensors)
 
+    def request_context(self, window: Tensors) -> Context:
+        """The context of each window's last query. What is shut at its time is not allowed."""
+        window = window | {name: window[name][:, -1:] for name in ("query_time", "timed")}
+        return self.context(window | self.open_places.narrowed(window))
+
     def call(self, window: Tensors) -> Tensor:
         """The scores of each window's last query, laid out as `dlan_tf.models.ranking` says."""
-        context = self.context(window | {name: window[name][:, -1:] for name in ("query_time", "timed")})
-        return ranking.merge(window["place"], self.propose(context, self.encode(context)), self.tensors.public)
+        context, key, public = self.request_context(window), window["place"], self.tensors.public
+        scores = ranking.merge(key, self.proposal(context, self.encode(context)), public)
+        if context.allowed is None and not self.catalog.has_listings:
+            return scores
+        allowed = ops.ones_like(scores[:, :public], "bool") if context.allowed is None else context.allowed
+        # A place of the history that is not public comes back to its user, unless there are listings.
+        own = ranking.at_places(allowed, key, otherwise=not self.catalog.has_listings)
+        return ops.where(ops.concatenate([allowed, own], axis=1), scores, 0.0)
+
+    def proposal(self, context: Context, state: Any) -> Proposal:
+        """`propose`, given the point if there is one."""
+        proposal, point = self.propose(context, state), context.point
+        if point is None or self.reads_point:
+            return proposal
+        places = self.tensors.locate(slice(proposal.catalog.shape[1]))
+        parts = [proposal.catalog * evidence.likelihood(point, places, self.constants)]
+        if proposal.history is not None:
+            parts.append(proposal.history * evidence.history_likelihood(point, context, self.constants))
+        total = ops.where(point.accuracy_km > 0, sum(ops.sum(part, axis=1, keepdims=True) for part in parts), 1.0)
+        floors = (ranking.TINY * as_float(prior > 0) for prior in proposal if prior is not None)
+        return Proposal(
+            *(ops.maximum(part / (total + 1e-37), floor) for part, floor in zip(parts, floors, strict=True))
+        )
 
     def loss_and_tallies(self, window: Tensors, target: Tensors) -> tuple[Tensor, list[Tensor]]:
         """Each weight is a share of the whole batch, so the replicas' losses add up to one device's."""
@@ -143,6 +180,16 @@ class Recommender(Trainable):
         copy = type(self)(catalog, name=self.name, dtype=dtype, constants=vars(self.constants), **settings)
         weights.transfer(self, copy)
         return copy
+
+    def served(self, listings: Any = None) -> Self:
+        """The model as it recommends: with these listings in place of its own, and under the privacy rule."""
+        if listings is not None:
+            return self.copy(offering(self.catalog, read_listings(listings)))
+        if not (self.catalog.ranks_all and self.catalog.knows_visitors):
+            return self
+        served = self.graphs.get("served", lambda: self.copy(offering(self.catalog)))
+        weights.transfer(self, served)
+        return served
 
     def state(self, seeds: bool = False) -> weights.Named:
         """The weights and the optimizer's variables, by name."""
@@ -198,4 +245,7 @@ def _blank_batch(length: int) -> tuple[Tensors, Tensors]:
 
     window = {"place": zeros(length), "time": zeros(length), "query_time": zeros(1), "timed": zeros(1, bool)}
     target = {"place": zeros(1), "negatives": zeros(1), "log_count": zeros(1, np.float32)}
+    target |= {"point_query": zeros(1), "point_places": zeros(1)[:, None], "point": zeros(3, np.float32)[:, None]}
+    target |= dict.fromkeys(["point_accuracy_km", "point_reach_km"], zeros(1, np.float32))
+    target["point_log_chance"] = zeros(1, np.float32)[:, None]
     return window | {"user": zeros(1)[0]}, target | {"uniform": zeros(UNIFORM_DRAWS)}

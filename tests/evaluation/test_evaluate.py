@@ -1,7 +1,9 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 import dlan_tf
+from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes
 
@@ -37,10 +39,9 @@ def test_a_query_is_evaluated_as_it_is_served(model, small_data, small_city):
 
 
 def test_a_log_is_scored_on_the_rows_after_training(model, small_data, small_city):
-    parts = [dlan_tf.evaluate(model, part) for part in (small_data.validation, small_data.test)]
-    whole = dlan_tf.evaluate(model, small_city)
-    assert whole["queries"] == sum(part["queries"] for part in parts)
-    assert whole["mrr@20"] * whole["queries"] == pytest.approx(sum(p["mrr@20"] * p["queries"] for p in parts), rel=1e-3)
+    later = Queries.of(small_data.encoded, np.flatnonzero(~small_data.split.train))
+    assert 0 < later.left_out["past a user's fair share"] < 10 and len(later) > 470
+    assert dlan_tf.evaluate(model, small_city) == pytest.approx(summarize(outcomes(model, later.batches())))
 
 
 def test_a_model_is_never_scored_on_rows_that_it_has_learned_from(small_run, small_data, small_city, model):

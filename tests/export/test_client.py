@@ -1,5 +1,7 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pandas as pd
 import pytest
 
@@ -48,7 +50,18 @@ def test_a_table_in_and_a_table_out(client):
     }
 
 
-def test_filters_reach_the_filtered_signature(client):
+def test_a_time_with_no_zone_is_refused_and_not_guessed(client):
+    with pytest.raises(InputError, match="names no time zone"):
+        client.recommend(HISTORY, at="2024-02-16 13:00")
+
+
+@pytest.mark.parametrize("arguments", [{"candidates": ["a"]}, {"category": ["a", "b"]}])
+def test_an_export_of_format_1_is_not_asked_what_it_would_ignore(client, arguments):
+    with pytest.raises(InputError, match="too old for"):
+        client.recommend(HISTORY, **arguments)
+
+
+def test_filters_reach_the_filtered_signature_of_such_an_export(client):
     answer = client.recommend(HISTORY, users=["new", "bo"], near=(1, 2), radius_km=3, category="bar:")
     assert answer.to_numpy().tolist() == [["bo", 1, "bar:c", 4]]
 
@@ -97,6 +110,27 @@ def test_a_malformed_request_is_never_sent(silent_address):
 def test_a_missed_deadline(silent_address):
     with dlan_tf.Client(silent_address, timeout=0.1) as client, pytest.raises(TimeoutError, match=silent_address):
         client.recommend(HISTORY)
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "error", "advice"),
+    [
+        ("UNAVAILABLE", "The server is overloaded: its queue of small requests is full.", ConnectionError, "Wait and"),
+        ("UNAVAILABLE", "The batch scheduling queue to which this task was submitted is full", ConnectionError, "Wait"),
+        ("RESOURCE_EXHAUSTED", "Batching queue timeout exceeded while waiting", ConnectionError, "Wait and"),
+        ("RESOURCE_EXHAUSTED", "Received message larger than max", InputError, "smaller batch_size"),
+    ],
+)
+def test_overload_is_told_from_a_request_that_is_too_large(code, words, error, advice):
+    refuse = grpc.unary_unary_rpc_method_handler(lambda _, context: context.abort(grpc.StatusCode[code], words))
+    handler = grpc.method_handlers_generic_handler("tensorflow.serving.PredictionService", {"Predict": refuse})
+    with ThreadPoolExecutor(1) as pool:
+        server = grpc.server(pool, [handler])
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        with dlan_tf.Client(f"127.0.0.1:{port}") as client, pytest.raises(error, match=advice):
+            client.recommend(HISTORY)
+        server.stop(0).wait()
 
 
 def test_nothing_listening():

@@ -14,7 +14,6 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, 
 
 from dlan_tf.export.server import Server
 from dlan_tf.export.status import MAX_REQUEST_BYTES
-from dlan_tf.inference.requests import Filters
 from tests.export import toys
 from tests.export.grpcurl import grpcurl, needs_grpcurl
 
@@ -60,7 +59,7 @@ def test_predict_answers_in_the_listed_fields(stub):
 
 
 def test_a_version_a_signature_and_outputs_can_be_chosen(stub):
-    inputs = toys.query() | Filters(near=(1, 2), radius_km=10).inputs(2)
+    inputs = toys.query() | toys.filters(radius_m=10_000)
     response = stub.Predict(request(inputs, ["scores"], signature_name="filtered", version={"value": 3}))
     assert {name: list(tensor.float_val) for name, tensor in response.outputs.items()} == {"scores": [11, 10.5, 11, 0]}
 

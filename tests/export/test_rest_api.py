@@ -5,7 +5,6 @@ import pytest
 
 from dlan_tf.export.server import Server
 from dlan_tf.export.status import MAX_REQUEST_BYTES
-from dlan_tf.inference.requests import Filters
 from tests.export import toys
 from tests.export.rest import call, curl, needs_curl
 
@@ -37,7 +36,7 @@ def test_rows_and_columns(recommender):
 
 
 def test_a_chosen_signature_and_an_empty_list(recommender):
-    filters = {name: array.tolist() for name, array in Filters(category="bar:").inputs(2).items()}
+    filters = {name: array.tolist() for name, array in toys.filters(categories=["bar:"]).items()}
     body = {"signature_name": "filtered", "inputs": COLUMNS | filters | {"excluded_poi_ids": [[], []]}}
     assert call(recommender, body)[1]["outputs"]["poi_ids"] == [["bar:c", "bar:b"], ["bar:é", ""]]
 

@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import pickle
@@ -5,14 +6,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from google.protobuf import json_format
-from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.core.protobuf import config_pb2, saved_model_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 import dlan_tf
@@ -22,8 +25,10 @@ from dlan_tf.export.server import Server
 from dlan_tf.export.tensors import predict_request, to_arrays
 from dlan_tf.export.versions import versions_in
 from dlan_tf.inference.ranker import Ranker
+from dlan_tf.inference.signatures import examples
+from dlan_tf.internals import session_callable
 from tests.export.grpcurl import grpcurl, needs_grpcurl
-from tests.queries import changed, request_of
+from tests.queries import changed, request_of, requests_of
 
 WITHOUT_THIS_PACKAGE = """
 import pickle, sys
@@ -63,13 +68,18 @@ def version(small_run, tmp_path_factory):
 def requests(small_city):
     filtered = changed(request_of(small_city, filtered=True), exclude_visited=[True, False, False], radius_km=[0, 4, 0])
     filtered = changed(filtered, **{name: [small_city[name].median()] * 3 for name in ("latitude", "longitude")})
-    return {"serving_default": request_of(small_city), "filtered": filtered}
+    near = small_city["latitude"].median(), small_city["longitude"].median()
+    recommend = examples(requests_of(small_city, near=near, accuracy_m=800, max_per_category=3))
+    return {"serving_default": request_of(small_city), "filtered": filtered, "recommend": recommend}
 
 
 @pytest.fixture(scope="module")
 def expected(small_run, requests):
     ranker = Ranker.of(small_run.model)
-    return {name: ranker.rank({k: tf.constant(v) for k, v in inputs.items()}) for name, inputs in requests.items()}
+    return {
+        name: ranker.function(name)(**{k: tf.constant(v) for k, v in inputs.items()})
+        for name, inputs in requests.items()
+    }
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +90,8 @@ def server(version):
 
 def assert_same(answer, expected):
     assert np.min(expected["scores"]) > 0
-    np.testing.assert_array_equal(np.array(answer["poi_ids"], bytes), np.array(np.asarray(expected["poi_ids"]), bytes))
+    (ids,) = set(expected) - {"scores"}
+    np.testing.assert_array_equal(np.array(answer[ids], bytes), np.array(np.asarray(expected[ids]), bytes))
     np.testing.assert_allclose(answer["scores"], expected["scores"], rtol=1e-4)
 
 
@@ -96,7 +107,7 @@ def test_the_session_loader_agrees_in_a_process_without_this_package(version, re
         assert_same(answers[name], expected[name])
 
 
-@pytest.mark.parametrize("signature", ["serving_default", "filtered"])
+@pytest.mark.parametrize("signature", ["serving_default", "filtered", "recommend"])
 class TestClients:
     def test_the_official_stubs_agree(self, server, requests, expected, signature):
         request = predict_pb2.PredictRequest(model_spec={"name": "dlan", "signature_name": signature})
@@ -126,7 +137,9 @@ class TestClients:
             "@-",
             f"http://127.0.0.1:{server.rest_port}/v1/models/dlan:predict",
         ]
-        answer = subprocess.check_output(command, input=json.dumps(body).encode())
+        answer = subprocess.check_output(
+            command, input=json.dumps(body, default=lambda data: {"b64": base64.b64encode(data).decode()}).encode()
+        )
         assert_same(json.loads(answer)["outputs"], expected[signature])
 
 
@@ -162,9 +175,9 @@ def test_it_uses_only_ops_of_the_stock_server_and_no_xla(version):
 
 def test_it_holds_a_model_card_and_warm_up_requests(version, small_run):
     card = json.loads((version / writer.CARD_FILE).read_text())
-    assert (card["format_version"], card["data"]["users"]) == (1, 40)
+    assert (card["format_version"], card["data"]["users"]) == (2, 40)
     assert card["metrics"]["test"] == small_run.metrics["test"]
-    assert len(list(tf.data.TFRecordDataset(str(version / writer.WARMUP_FILE)))) == 2
+    assert len(list(tf.data.TFRecordDataset(str(version / writer.WARMUP_FILE)))) == 4
 
 
 def test_drafts_that_finish_together_get_a_version_each(tmp_path):
@@ -195,8 +208,55 @@ def test_a_model_with_broken_weights_is_not_exported(small_data, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_exporting_a_model_that_shows_homes_to_anyone_warns(small_city, tmp_path):
-    with pytest.warns(UserWarning, match="homes included"):
-        dlan_tf.export_saved_model(
-            dlan_tf.create_model("popularity", dlan_tf.prepare(small_city, "paper").catalog), tmp_path
+def test_classify_takes_only_the_fields_that_a_caller_has(server, small_run, small_city):
+    last = small_city.iloc[-1]
+    example = {"user_id": last.user_id, "history_poi_ids": [last.poi_id], "k": 3, "categories": [], "accuracy_m": 40}
+    example |= {
+        "history_timestamps": [int(last.timestamp.timestamp())],
+        "latitude": last.latitude,
+        "longitude": last.longitude,
+    }
+    body = json.dumps({"signature_name": "recommend", "examples": [example]}).encode()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        f"{server.rest_url}:classify", body
+    ) as reply:
+        ((places, scores),) = (zip(*result, strict=True) for result in json.load(reply)["results"])
+    local = dlan_tf.recommend(small_run.model, small_city[-1:], 3, near=(last.latitude, last.longitude), accuracy_m=40)
+    assert list(places) == local["poi_id"].tolist() and scores == pytest.approx(local["score"].tolist(), rel=1e-4)
+
+
+def test_the_client_and_the_local_function_give_the_same_answers(server, small_run, small_city):
+    log = small_city.replace({"poi_id": {small_city["poi_id"].iloc[-1]: "just opened"}})
+    last = log.groupby("user_id").last()
+    near = {user: (row.latitude, row.longitude) for user, row in last[::2].iterrows()}
+    with dlan_tf.Client(server.address, time_zone=small_run.model.catalog.main_zone) as client:
+        for arguments in (
+            {"at": "2024-07-13 13:00", "near": near, "accuracy_m": 200, "exclude": last["poi_id"].to_dict()},
+            {"near": near, "radius_km": 2, "category": ["Bar", "Park"], "exclude_visited": True, "max_per_category": 2},
+            {"candidates": last["poi_id"], "exclude_categories": "Home"},
+            {"candidates": []},
+        ):
+            served, local = client.recommend(log, **arguments), dlan_tf.recommend(small_run.model, log, **arguments)
+            pd.testing.assert_frame_equal(served, local[served.columns], rtol=1e-4)
+            assert served.empty == (arguments == {"candidates": []})
+
+
+def test_the_graph_names_an_input_of_the_wrong_rank(version, requests):
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        signature = tf.compat.v1.saved_model.loader.load(session, ["serve"], str(version)).signature_def["filtered"]
+        feeds = {signature.inputs[name].name: values for name, values in requests["filtered"].items()}
+        feeds[signature.inputs["history_length"].name] = requests["filtered"]["history_length"][:, None]
+        # `Session.run` checks shapes itself, and TF Serving does not.
+        run = session_callable(
+            session, config_pb2.CallableOptions(feed=feeds, fetch=[signature.outputs["scores"].name])
         )
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"history_length: its shape must be \[queries\]"):
+            run(*feeds.values())
+
+
+def test_a_full_disk_gets_one_line_and_leaves_no_version(small_run, tmp_path):
+    limited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); import dlan_tf.__main__"
+    command = [sys.executable, "-c", limited, "export", small_run.folder, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "could not be written" in done.stderr
+    assert not list(tmp_path.iterdir())

@@ -8,6 +8,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from dlan_tf.export.loaded import WARMUP_FILE
 from dlan_tf.export.tensors import predict_request
+from dlan_tf.inference.signatures import padded
 
 QUERY = {
     "user_id": tf.TensorSpec([None], tf.string),
@@ -28,8 +29,13 @@ FILTERS = {
 }
 
 
+def filters(**request):
+    """The inputs that `filtered` adds, for two queries."""
+    return {name: values for name, values in padded([request] * 2).items() if name in FILTERS}
+
+
 def save_recommender(folder, scale=1.0):
-    """Has the two real signatures. Recommends the history, newest first, with scores of `scale / rank`.
+    """Has the two signatures of format 1. Recommends the history, newest first, with scores of `scale / rank`.
 
     `filtered` puts the category before each id, and adds the radius to each score.
     """

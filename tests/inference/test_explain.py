@@ -55,9 +55,9 @@ def test_a_place_from_before_the_window_is_discovery(small_run):
     assert rows.loc[[old, new], ["visits", "discovery_share"]].to_numpy().tolist() == [[0, 1], [256, 0]]
 
 
-def test_distance_is_from_the_last_known_place(small_run):
+def test_distance_is_from_the_last_place_with_a_position(small_run):
     places = small_run.model.catalog.places[["latitude", "longitude"]]
-    history = log_of([("u", places.index[3], 0), ("u", places.index[7], 1), ("u", "just opened", 2)])
+    history = log_of([("u", places.index[3], 0), ("u", places.index[7], 1), ("u", "just opened", 2)]).iloc[:, :3]
     rows = dlan_tf.recommend(small_run.model, history, k=1000, users=["u", "newcomer"], explain=True)
     known = rows[(rows["user_id"] == "u") & (rows["poi_id"] != "just opened")]
     expected = [haversine_km(places.iloc[7], places.loc[poi_id]) for poi_id in known["poi_id"]]
@@ -68,7 +68,7 @@ def test_distance_is_from_the_last_known_place(small_run):
 
 
 def test_parts_and_empty_answers_keep_their_rows_and_types(small_run, small_city, explained, monkeypatch, tmp_path):
-    monkeypatch.setattr(recommend, "PART_ROWS", 1)
+    monkeypatch.setattr(recommend, "PART_USERS", 7)
     pd.testing.assert_frame_equal(dlan_tf.recommend(small_run.model, small_city, k=1000, explain=True), explained)
     nobody = dlan_tf.recommend(small_run.model, small_city, users=[], explain=True)
     nowhere = dlan_tf.recommend(small_run.model, small_city, near=(0, 0), radius_km=1, explain=True)
@@ -77,6 +77,25 @@ def test_parts_and_empty_answers_keep_their_rows_and_types(small_run, small_city
         assert empty.dtypes.loc["revisit_share":].equals(explained.dtypes.loc["revisit_share":])
     write_file([nowhere, explained], tmp_path / "why.parquet")
     assert len(pd.read_parquet(tmp_path / "why.parquet")) == len(explained)
+
+
+def test_every_reason_is_true_of_its_place(small_run, small_city, explained):
+    places, new = small_run.model.catalog.places, explained[explained["visits"] == 0]
+    assert set(explained.drop(new.index)["reason"]) == {"revisit"}
+    assert {"near_own_place", "favoured_category", "others_went_next", "popular"} <= set(new["reason"]) | {"popular"}
+    visited = small_city.groupby("user_id")["poi_id"].agg(list)
+    for row in new.groupby("reason").head(25).itertuples():
+        own = places.loc[sorted(set(visited[row.user_id][-256:]))]
+        if row.reason == "near_own_place":
+            near = own.loc[row.reason_poi_id]
+            assert haversine_km((near.latitude, near.longitude), (row.latitude, row.longitude)) <= 1.001
+            assert row.reason_text == f"Near {near['name']}"
+        elif row.reason == "favoured_category":
+            assert (own["category"] == row.category).sum() >= 2 and row.reason_text.endswith(row.category)
+        elif row.reason == "others_went_next":
+            assert row.reason_poi_id == visited[row.user_id][-1]
+        else:
+            assert row.reason in ("popular", "new") and not row.reason_poi_id
 
 
 def test_a_counter_of_visits_is_explained_too(small_data):

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from dlan_tf.errors import InputError
-from dlan_tf.inference.requests import Filters, batches, to_frame, unix_seconds
+from dlan_tf.inference.arguments import unix_seconds
+from dlan_tf.inference.requests import Requests, to_frame
+from dlan_tf.inference.signatures import padded
 from dlan_tf.limits import MAX_EXCLUDED, MAX_HISTORY
 
 NOON = 1_704_110_400  # 2024-01-01T12:00:00Z
@@ -19,114 +21,104 @@ def table(rows):
     return frame.assign(timestamp=pd.DatetimeIndex(frame["timestamp"].to_numpy(int).view("M8[s]"), tz="UTC"))
 
 
-HISTORY = table([("bo", "z", 30), ("007", "x", 20), ("bo", "y", 30), ("bo", "w", 10)])
+HISTORY = table([("bo", "z", 3000), ("007", "x", 2000), ("bo", "y", 2500), ("bo", "w", 1000)])
 
 
-def lists(batch):
-    return {name: array.tolist() for name, array in batch.items()}
+def requests(history=HISTORY, users=None, **arguments):
+    lists = Requests(history, users, "UTC", **arguments)
+    return [{name: x.tolist() if isinstance(x, np.ndarray) else x for name, x in each.items()} for each in lists]
 
 
-def test_histories_are_oldest_first_and_ties_keep_their_order():
-    (batch,) = batches(HISTORY, 5, 30, Filters())
-    assert lists(batch) == {
-        "user_id": ["bo", "007"],
-        "history_poi_ids": [["w", "z", "y"], ["x", "", ""]],
-        "history_timestamps": [[10, 30, 30], [20, 0, 0]],
-        "history_length": [3, 1],
-        "query_time": [30, 30],
-        "k": [5, 5],
-    }
-    assert [array.dtype.name for array in batch.values()] == ["object", "object", "int64", "int32", "int64", "int32"]
+def test_histories_are_oldest_first():
+    shared = {"k": 5, "query_time": 3000}
+    assert requests(k=5, at=3000) == [
+        {"user_id": "bo", "history_poi_ids": [b"w", b"y", b"z"], "history_timestamps": [1000, 2500, 3000]} | shared,
+        {"user_id": "007", "history_poi_ids": [b"x"], "history_timestamps": [2000]} | shared,
+    ]
 
 
-def test_agrees_with_a_plain_loop():
-    random = np.random.default_rng(0)
-    rows = [(str(user), str(place), second) for user, place, second in random.integers(0, 40, (500, 3)).tolist()]
-    found = {}
-    for batch in map(lists, batches(table(rows), 1, None, Filters(), batch_size=7)):
-        assert len(batch["user_id"]) <= 7
-        for user, places, length in zip(
-            batch["user_id"], batch["history_poi_ids"], batch["history_length"], strict=True
-        ):
-            found[user] = places[:length]
-    in_order = sorted(dict.fromkeys(rows), key=lambda row: row[2])
-    assert found == {user: [place for owner, place, _ in in_order if owner == user] for user, _, _ in rows}
+def test_agrees_with_a_plain_loop_whatever_the_order_of_the_rows():
+    rows = [
+        (str(user), str(place), at) for user, place, at in np.random.default_rng(0).integers(0, 20, (500, 3)).tolist()
+    ]
+    found = {each["user_id"]: each for each in requests(table(rows))}
+    assert found == {each["user_id"]: each for each in requests(table(sorted(rows)))}
+    for user, each in found.items():
+        visits = list(zip(each["history_timestamps"], each["history_poi_ids"], strict=True))
+        assert sorted(visits) == sorted({(at, place.encode()) for owner, place, at in rows if owner == user})
+        assert each["history_timestamps"] == sorted(each["history_timestamps"])
 
 
-def test_only_the_newest_check_ins_are_sent():
-    (batch,) = batches(table([("a", str(second), second) for second in range(MAX_HISTORY + 3)]), 1, None, Filters())
-    assert batch["history_length"].tolist() == [MAX_HISTORY]
-    assert batch["history_timestamps"][0, [0, -1]].tolist() == [3, MAX_HISTORY + 2]
+def test_only_the_newest_check_ins_are_sent_and_the_older_places_are_still_excluded():
+    long = table([("a", str(second), second) for second in range(MAX_HISTORY + 3)])
+    (request,) = requests(long, exclude_visited=True, exclude="x")
+    assert request["history_timestamps"] == list(range(3, MAX_HISTORY + 3))
+    assert request["excluded_poi_ids"] == ["x", "0", "1", "2"]
+    with pytest.raises(InputError, match='user "a" has over 4,096 places to exclude'):
+        Requests(long, None, "UTC", exclude_visited=True, exclude=[f"x{n}" for n in range(MAX_EXCLUDED)])
 
 
 def test_named_users_are_answered_once_and_nobody_else_limits_the_time():
-    (batch,) = batches(HISTORY, 1, 25, Filters(), users=["new", "007", "new", 7])
-    assert batch["user_id"].tolist() == ["new", "007", "7"]
-    assert batch["history_length"].tolist() == [0, 1, 0]
+    found = requests(at=2000, users=["new", "007", "new", 7.0])
+    assert [(each["user_id"], len(each["history_poi_ids"])) for each in found] == [("new", 0), ("007", 1), ("7", 0)]
 
 
-def test_no_tensor_is_empty_since_tf_serving_cannot_pad_one():
-    (batch,) = batches(HISTORY[:0], 1, "now", Filters(exclude_visited=True), users="new")
-    assert all(array.size == 1 for array in batch.values())
-    assert (batch["history_length"][0], batch["excluded_length"][0]) == (0, 0)
+def test_a_clock_that_runs_ahead_refuses_nobody():
+    now = int(time.time())
+    ahead = table([("a", "x", now + 30), ("b", "x", now + 7200), ("c", "x", now - 9)])
+    times = [each["query_time"] for each in requests(ahead, at="now")]
+    assert times[:2] == [now + 30, now + 7200] and now <= times[2] < now + 7200
+    assert requests(ahead[:1], at=now)[0]["query_time"] == now + 30
 
 
-def test_an_empty_table_has_no_batches():
-    assert list(batches(HISTORY[:0], 1, "now", Filters())) == []
+def test_no_padded_tensor_is_empty_since_tf_serving_cannot_pad_one():
+    inputs = padded(list(Requests(HISTORY[:0], "new", "UTC", at="now", exclude_visited=True)))
+    assert all(array.size == 1 for array in inputs.values())
+    assert (inputs["history_length"][0], inputs["excluded_length"][0]) == (0, 0)
 
 
-def test_filters_add_their_inputs():
-    filters = Filters((40.5, -74), 2, "Bar", True, ["x", "y", "x"])
-    first, _ = batches(HISTORY, 1, None, filters, batch_size=1)
-    assert dict(list(lists(first).items())[6:]) == {
-        "latitude": [40.5],
-        "longitude": [-74],
-        "radius_km": [2],
-        "category": ["Bar"],
-        "exclude_visited": [True],
-        "excluded_poi_ids": [["x", "y"]],
-        "excluded_length": [2],
+def test_each_argument_may_be_a_mapping_by_user():
+    near = pd.Series({"bo": (40.5, -74)})
+    bo, other = requests(near=near, radius_km=2, at={"007": 2100}, exclude={"bo": ["x", "y", "x"]}, category="Bar")
+    assert {name: bo[name] for name in bo if "history" not in name} == {
+        "user_id": "bo",
+        "latitude": 40.5,
+        "longitude": -74,
+        "radius_m": 2000,
+        "excluded_poi_ids": ["x", "y"],
+        "categories": ["Bar"],
     }
-    assert (filters.signature_name, Filters().signature_name) == ("filtered", "serving_default")
-    assert Filters(exclude="home").exclude == ("home",)
+    assert [name for name in other if "history" not in name] == ["user_id", "categories", "query_time"]
+    assert requests(exclude=HISTORY["poi_id"][:2])[1]["excluded_poi_ids"] == ["z", "x"]
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"radius_km": 1}, "needs a centre"),
+        ({"radius_km": 1}, "radius_km needs a centre"),
+        ({"accuracy_m": 1}, "accuracy_m needs a centre"),
         ({"near": (0, 0)}, "needs a distance"),
         ({"near": (0, 0), "radius_km": -1}, "radius_km"),
-        ({"near": (0, 0), "radius_km": float("nan")}, "radius_km"),
-        ({"near": (139, 35), "radius_km": 1}, "latitude"),
-        ({"near": (0, float("nan")), "radius_km": 1}, "longitude"),
+        ({"near": (0, 0), "accuracy_m": float("nan")}, "accuracy_m"),
+        ({"near": (91, 0), "radius_km": 1}, "latitude"),
         ({"near": "12", "radius_km": 1}, "near must be"),
-        ({"category": ["Bar"]}, "one name"),
         ({"exclude_visited": "no"}, "True or False"),
-        ({"exclude": [None]}, "exclude takes ids"),
+        ({"exclude": [None]}, "exclude must be ids"),
         ({"exclude": ["x" * 257]}, "256 bytes"),
         ({"exclude": range(MAX_EXCLUDED + 1)}, "at most 4,096"),
-    ],
-)
-def test_bad_filters_are_refused(options, words):
-    with pytest.raises(InputError, match=words):
-        Filters(**options)
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
+        ({"exclude": {"x": True}}, 'a mapping by user, but "x"'),
+        ({"candidates": {"bo": range(1001)}}, 'candidates of user "bo" takes at most 1,000'),
+        ({"max_per_category": 0}, "max_per_category must be"),
+        ({"excluded": ["x"]}, 'unknown argument "excluded"'),
         *(({"k": k}, "k must be") for k in (0, 1001, 2.5, True, "3")),
-        ({"batch_size": 1025}, "batch_size"),
         *(({"at": at}, "milliseconds") for at in (NOON * 1000, -1, float("nan"))),
         *(({"at": at}, "at must be") for at in (True, pd.NaT, [1])),
-        ({"at": 29}, 'before the last check-in of user "bo"'),
-        ({"history": table([("bo", "x", NOON * 1000)])}, 'user "bo".*milliseconds'),
+        ({"at": 2600}, 'before the last check-in of user "bo"'),
     ],
 )
-def test_what_the_graph_would_refuse_is_refused_before_any_batch(options, words):
+def test_what_the_graph_would_refuse_is_refused_before_any_request(options, words):
     with pytest.raises(InputError, match=words):
-        batches(**{"history": HISTORY, "k": 1, "at": None, "filters": Filters(), **options})
+        Requests(HISTORY, None, "UTC", **options)
 
 
 @pytest.mark.parametrize(

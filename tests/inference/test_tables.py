@@ -20,6 +20,13 @@ def test_text_that_a_spreadsheet_would_run_stays_text():
     assert rows[1][1] == "-74.0"
 
 
+@pytest.mark.parametrize("text", [" =1+1", "\u00a0 @x", "\n=1", "  -cmd"])
+def test_so_does_a_formula_after_spaces(text):
+    file = io.StringIO()
+    write_csv(frames([text]), file)
+    assert list(csv.reader(io.StringIO(file.getvalue())))[1][0] == "'" + text
+
+
 def test_parquet_holds_every_part_as_it_is(tmp_path):
     write_file(frames(["=1"], ["007"]), tmp_path / "out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet")["poi_id"].tolist() == ["=1", "007"]

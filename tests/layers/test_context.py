@@ -54,6 +54,7 @@ def test_taking_a_visit_out_of_the_statistics_equals_never_having_counted_it():
     for rows, own in ((others, 0.0), ([("a", "york", 17.5), *others], 1.0)):
         catalog = catalog_of(log_of(rows, CITIES))
         context = context_of(catalog, [-1], ["2024-01-01T00:00Z"], "2024-01-01T17:30Z")
-        values.append(float(DLAN(catalog).discovery.timeliness(context, np.zeros((1, 1), np.int32), own)[0, 0, 0]))
+        discovery = DLAN(catalog).discovery
+        values.append(float(discovery.timeliness(discovery.waves(context), np.zeros((1, 1), np.int32), own)[0, 0, 0]))
     assert values[0] == pytest.approx(values[1], abs=1e-5)
     assert values[0] > 0.1

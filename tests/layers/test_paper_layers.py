@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from dlan_tf.data.preparing.catalog import on_globe
+from dlan_tf.data.globe import on_globe
 from dlan_tf.layers.attention_matching import AttentionMatching
 from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.check_in_embedding import CheckInEmbedding

@@ -149,7 +149,7 @@ def test_the_export_answers_as_the_model_is_evaluated(model, asked, tmp_path):
     with LoadedVersion(dlan_tf.export_saved_model(model, tmp_path)) as version:
         served = version.predict("serving_default", inputs)
 
-    scores = scores_of(model, window)
+    scores = scores_of(model, {name: values for name, values in window.items() if not name.startswith("sent_")})
     np.testing.assert_allclose(served["scores"], -np.sort(-scores)[:, :5], rtol=1e-3, atol=1e-7)
     columns = np.tile(np.arange(scores.shape[1], dtype=np.int32), (len(rows), 1))
     places = np.asarray(ranking.places_at(columns, window["place"], model.catalog.public))

@@ -72,7 +72,7 @@ def test_a_statistic_that_a_stored_catalog_lacks_is_neutral(small_data):
     model = dlan_tf.DLAN(dlan_tf.Catalog.from_text(base64.b64encode(older.getvalue())))
     window, _ = next(small_data.held_out["test"].batches(2))
     context = model.context(keras.tree.map_structure(keras.ops.convert_to_tensor, window))
-    assert not np.any(model.discovery.timeliness(context, context.anchor))
+    assert not np.any(model.discovery.timeliness(model.discovery.waves(context), context.anchor))
     assert not np.any(model.tensors.links(context.anchor)[1])
 
 

@@ -75,12 +75,13 @@ pd.to_pickle(found, "found.pickle")
 def test_a_new_feature_a_renamed_class_and_another_order_change_no_answer(stored, tmp_path):
     """The edits are made to a copy of the source. The new feature is one of them, in one file."""
     shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
-    shutil.copytree(ROOT / "dlan_tf", tmp_path / "dlan_tf")
+    for folder in ("dlan_tf", "datasets"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copytree(ROOT / "tests/stored", tmp_path / "tests/stored", ignore=shutil.ignore_patterns("format_*"))
     edits = {
         "    likeness = {": '    likeness = {\n        "visits_at_night": per_entry(as_float(context.hour % 24 < 6)),',
         "Features(pairs, situation,": "Features(dict(reversed(pairs.items())), dict(reversed(situation.items())),",
-        "self.fine(query.vector, features)": "self.fine(query.vector, dict(reversed(features.items())))",
+        'fine | {"liking": liking}': '{"liking": liking} | dict(reversed(fine.items()))',
         "DefaultDLAN": "Renamed",
         "class STAN(": "class OtherName(",
         "import STAN": "import OtherName as STAN",
@@ -95,6 +96,23 @@ def test_a_new_feature_a_renamed_class_and_another_order_change_no_answer(stored
     subprocess.run([sys.executable, "-c", CHANGED], cwd=tmp_path, check=True)
     for name, found in pd.read_pickle(tmp_path / "found.pickle").items():
         assert_as_stored(found, stored, name)
+
+
+def test_a_run_of_format_1_shows_no_private_place_and_knows_their_visitors_after_one_fine_tuning(log, stored, tmp_path):
+    model, at = dlan_tf.load_model(stored / "runs" / "dlan"), pd.Timestamp(make.AT)
+    private = model.catalog.places[model.catalog.is_private].index[-1]
+    visitor = log.loc[log["poi_id"] == private, "user_id"].iloc[0]
+
+    def ask(recommend, poi_id):
+        answer = recommend(pd.DataFrame({"user_id": [visitor], "poi_id": poi_id, "timestamp": at}), k=50)
+        return answer.set_index("poi_id").loc[poi_id]
+
+    assert ask(make.local(model), private)[["name", "latitude"]].isna().all()
+    dlan_tf.export_saved_model(model, tmp_path)
+    with dlan_tf.Server(tmp_path, port=0, rest_port=None) as server, dlan_tf.Client(server.address) as client:
+        assert ask(client.recommend, private).tolist() == ask(client.recommend, "never heard of").tolist()
+    upgraded = dlan_tf.train(log, from_run=stored / "runs" / "dlan", progress=False).model
+    assert ask(make.local(upgraded), private)["name"] == model.catalog.places.loc[private, "name"]
 
 
 def test_a_run_has_a_report(stored):
@@ -118,11 +136,13 @@ def test_an_export_is_served_with_the_answers_it_gave(stored, log):
 def test_a_comparison_gives_its_results_with_no_training(stored, log):
     folder = stored / "comparison"
     expected, kept = json.loads((folder / "results.json").read_text()), sorted((folder / "cells").iterdir())
-    results = make.compare(log, folder).results
+    # The default of format 1 had friends, and did not learn with points.
+    labels = {label: label.replace("friends=2", "friends=2:points=0") for label in expected}
+    results = dlan_tf.compare(log, folder, models=labels.values(), settings=make.SETTINGS, progress=False).results
     assert sorted((folder / "cells").iterdir()) == kept
-    for label in make.COMPARED:
-        assert results[label]["cpu_seconds"] == expected[label]["cpu_seconds"]
-        assert results[label]["test"].items() >= expected[label]["test"].items()
+    for label, today in labels.items():
+        assert results[today]["cpu_seconds"] == expected[label]["cpu_seconds"]
+        assert results[today]["test"].items() >= expected[label]["test"].items()
 
 
 def test_prepared_tfds_data_is_read_as_it_is(stored):

@@ -1,9 +1,10 @@
-"""The places and users that a model knows, from training rows alone."""
+"""The places and users that a model knows, from training rows and listings alone."""
 
 import base64
 import dataclasses
 import io
 import json
+import time
 import zlib
 from functools import cached_property
 from typing import Any, Self
@@ -13,33 +14,40 @@ import pandas as pd
 
 from dlan_tf.data import local_time
 from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE
+from dlan_tf.data.globe import on_globe
+from dlan_tf.data.opening_hours import OpeningHours
 from dlan_tf.data.preparing import place_statistics
-from dlan_tf.data.preparing.ordering import first_of_each
+from dlan_tf.data.preparing.ordering import stable_order, starts_of_runs
+from dlan_tf.data.preparing.privacy import CASUAL_VISITS, Privacy
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.zones import zones_of
 from dlan_tf.errors import InputError
 
-EARTH_RADIUS_KM = 6371.0088
-
-
-def on_globe(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-    """Returns `(3, points)`: kilometres from the Earth's centre."""
-    north, east = np.radians(latitude), np.radians(longitude)
-    return EARTH_RADIUS_KM * np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+_CALENDAR_DAYS = 400
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Catalog:
-    """Places are ordered by their number of visitors and users by their number of check-ins, largest first.
+    """Users are ordered by their number of check-ins, and places by their visitors, within three tiers.
 
-    The first `public` places may be recommended to anyone. `origin` is the Unix time at which the model's clock
-    reads zero, and `trained_until` that of the newest row that it has learned from.
+    Attributes:
+        public: The first so many places may be recommended to anyone: those listed, or else all that are not private.
+        shared: The first so many are not private. Each of the others is an unknown id to all but its own visitors.
+        frequented: Which places have enough visitors to be nobody's home.
+        private_visits: Sorted, `place * users + user` for each visitor of a place that is not frequented.
+        knows_visitors: False for a model of format 1, which has no such record.
+        ranks_all: For the metrics of a research protocol, every place counts as public. `offering` undoes that.
+        origin: The Unix time at which the model's clock reads zero.
+        trained_until: That of the newest row that the model has learned from.
+        time_step: The seconds to which the log's times were rounded: 1, an hour or a day.
+        merges_stays: Whether the log had pings, which were merged into one check-in a stay.
     """
 
     place_ids: pd.Index
     user_ids: pd.Index
     categories: pd.Index
     names: pd.Index
+    opening_hours: pd.Index
     zones: pd.Index
     latitude: np.ndarray
     longitude: np.ndarray
@@ -47,46 +55,67 @@ class Catalog:
     zone: np.ndarray
     visitors: np.ndarray
     check_ins: np.ndarray
+    frequented: np.ndarray
+    private_visits: np.ndarray
     rhythm: np.ndarray
     rhythm_hours: np.ndarray
-    max_links: int
+    recent_visitors: np.ndarray
     link_start: np.ndarray
     link_place: np.ndarray
     link_users: np.ndarray
+    max_links: int
     offsets: np.ndarray
+    public: int
+    shared: int
+    has_listings: bool
+    ranks_all: bool
+    knows_visitors: bool
     min_visitors: int
+    private_categories: pd.Index
     origin: int
     trained_from: int
     trained_until: int
+    time_step: int
+    merges_stays: bool
 
     @classmethod
-    def of(cls, log: SortedCheckIns, min_visitors: int) -> Self:
-        codes = len(log.place_ids)
-        first_visits = first_of_each(log.user.astype(np.int64) * codes + log.place)
-        visitors = np.bincount(log.place[first_visits], minlength=codes)
-        check_ins = np.bincount(log.place, minlength=codes)
-        places = np.lexsort((-check_ins, -visitors))[: np.count_nonzero(check_ins)]
-        index = np.empty(codes, np.int32)
-        index[places] = np.arange(len(places))
-        place = index[log.place]
-        activity = np.bincount(log.user)
-        users = np.argsort(-activity, kind="stable")[: np.count_nonzero(activity)]
+    def of(
+        cls,
+        log: SortedCheckIns,
+        privacy: Privacy | None = None,
+        *,
+        links_all: bool = False,
+        ranks_all: bool = False,
+        merges_stays: bool = False,
+    ) -> Self:
+        """`links_all` keeps the links to places that are private now, for listings that may make them public."""
+        privacy, codes = privacy or Privacy(), len(log.place_ids)
+        pairs = log.user.astype(np.int64) * codes + log.place
+        order = stable_order(pairs)
+        starts = starts_of_runs(pairs[order])
+        first_visits, is_casual = order[starts], np.diff(starts, append=len(log)) <= CASUAL_VISITS
+        visitors, check_ins = (np.bincount(log.place[rows], minlength=codes) for rows in (first_visits, slice(None)))
+        frequented = privacy.is_frequented(visitors, np.bincount(log.place[first_visits], is_casual, codes))
+        if CATEGORY in log.check_ins:
+            labels, names = pd.factorize(log.check_ins[CATEGORY])
+            frequented[log.place[privacy.is_residential(names)[labels[log.row]]]] = False
+        places, place = _renumbered(log.place, np.lexsort((-check_ins, -visitors, ~frequented)))
+        users, user = _renumbered(log.user, np.argsort(-np.bincount(log.user), kind="stable"))
+        is_private = ~frequented[log.place[first_visits]]
 
-        latitude, longitude = (log.column(name).groupby(place).median().to_numpy() for name in (LATITUDE, LONGITUDE))
+        latitude, longitude = (_typical(log.column(name), place) for name in (LATITUDE, LONGITUDE))
         category, categories = pd.factorize(_newest_text(log, CATEGORY, place, len(places)), sort=True)
         zone, zones = zones_of(latitude, longitude)
         origin = local_time.monday_before(int(np.median(log.time)))
-        offsets = local_time.offset_table(zones, origin)
-        clock = local_time.to_clock(log.time[first_visits], origin)
-        hours = local_time.local_hours(clock, zone[place[first_visits]], offsets)
-        link_start, link_place, link_users = place_statistics.links(
-            log.user, place, len(places), int((visitors[places] >= min_visitors).sum())
-        )
+        offsets, clock = local_time.offset_table(zones, origin), local_time.to_clock(log.time, origin)
+        local = local_time.local_seconds(clock, zone[place], offsets)
+        linkable = len(places) if ranks_all or links_all else int(frequented.sum())
         return cls(
             place_ids=log.place_ids[places].astype(str),
             user_ids=log.user_ids[users].astype(str),
             categories=categories.astype(str),
             names=_newest_text(log, NAME, place, len(places)),
+            opening_hours=pd.Index([""]).repeat(len(places)),
             zones=pd.Index(zones),
             latitude=latitude,
             longitude=longitude,
@@ -94,17 +123,22 @@ class Catalog:
             zone=zone.astype(np.int32),
             visitors=visitors[places].astype(np.int32),
             check_ins=check_ins[places].astype(np.int32),
-            rhythm=place_statistics.rhythms(place[first_visits], hours, len(places)),
-            rhythm_hours=np.array(place_statistics.RHYTHM_HOURS),
-            max_links=place_statistics.MAX_LINKS,
-            link_start=link_start,
-            link_place=link_place,
-            link_users=link_users,
+            frequented=frequented[places],
+            private_visits=np.sort((place.astype(np.int64) * len(users) + user)[first_visits[is_private]]),
+            **place_statistics.of(log, place, first_visits, local, linkable),
             offsets=offsets,
-            min_visitors=min_visitors,
+            public=len(places) if ranks_all else int(frequented.sum()),
+            shared=len(places) if ranks_all else int(frequented.sum()),
+            has_listings=False,
+            ranks_all=ranks_all,
+            knows_visitors=True,
+            min_visitors=privacy.min_visitors,
+            private_categories=pd.Index(privacy.categories),
             origin=origin,
             trained_from=int(log.time.min()),
             trained_until=int(log.time.max()),
+            time_step=local_time.time_step(clock, local),
+            merges_stays=merges_stays,
         )
 
     def __len__(self) -> int:
@@ -115,9 +149,21 @@ class Catalog:
             f"Catalog({len(self):,} places, {len(self.user_ids):,} users, until {local_time.iso(self.trained_until)})"
         )
 
+    @property
+    def privacy(self) -> Privacy:
+        return Privacy(self.min_visitors, tuple(self.private_categories))
+
     @cached_property
-    def public(self) -> int:
-        return int((self.visitors >= self.min_visitors).sum())
+    def is_private(self) -> np.ndarray:
+        """By the rule, even where a research protocol or format 1 ranks such places."""
+        return ~self.frequented & ((np.arange(len(self)) >= self.public) | (not self.has_listings))
+
+    def may_see(self, user: np.ndarray, place: np.ndarray) -> np.ndarray:
+        """Whether each place is in the catalog, and not private to others. The numbers are -1 for the unknown."""
+        allowed = (place >= 0) & ~self.is_private[place]
+        asks = np.flatnonzero((place >= 0) & ~allowed & (user >= 0))
+        allowed[asks] = np.isin(place[asks].astype(np.int64) * len(self.user_ids) + user[asks], self.private_visits)
+        return allowed
 
     @property
     def main_zone(self) -> str:
@@ -126,29 +172,45 @@ class Catalog:
 
     @cached_property
     def centre(self) -> np.ndarray:
-        return on_globe(self.latitude[:1], self.longitude[:1])
+        """`(3, 1)`: the most visited place, or, if even that is private, somewhere in its region."""
+        return on_globe(*(x[:1] if self.shared else x[:1].round() for x in (self.latitude, self.longitude)))
 
     @cached_property
     def position(self) -> np.ndarray:
-        """`(3, places)`: kilometres from the most visited place. float32 holds them to a metre anywhere on Earth."""
+        """`(3, places)`: kilometres from the centre. float32 holds them to a metre anywhere on Earth."""
         return (on_globe(self.latitude, self.longitude) - self.centre).astype(np.float32)
 
     @property
     def longest_intervals(self) -> tuple[float, float]:
         """Bounds on the hours and the kilometres between two training rows."""
-        diagonal = float(np.linalg.norm(np.ptp(self.position, axis=1)))
+        diagonal = float(np.linalg.norm(np.ptp(self.position[:, self.visitors > 0], axis=1)))
         return max((self.trained_until - self.trained_from) / local_time.HOUR, 1.0), max(diagonal, 0.01)
+
+    @cached_property
+    def _neighbours(self) -> dict[tuple[int, ...], np.ndarray]:
+        return {}
 
     def spacing_km(self, ranks: list[int]) -> np.ndarray:
         """`(ranks, places)`: the distance to each place's n-th nearest public place, small in a crowded spot."""
         from scipy.spatial import KDTree
 
-        tree = KDTree(self.position[:, : max(self.public, 1)].T, balanced_tree=False)
-        return tree.query(self.position.T, k=[min(rank, tree.n) for rank in ranks])[0].T.astype(np.float32)
+        if tuple(ranks) not in self._neighbours:
+            tree = KDTree(self.position[:, : max(self.public, 1)].T, balanced_tree=False)
+            distances = tree.query(self.position.T, k=[min(rank, tree.n) for rank in ranks])[0]
+            self._neighbours[tuple(ranks)] = distances.T.astype(np.float32)
+        return self._neighbours[tuple(ranks)]
+
+    @cached_property
+    def hours(self) -> OpeningHours | None:
+        """When the public places are open, if any says. Rules for dates are worked out up to 400 days from now."""
+        texts, first = self.opening_hours[: self.public], self.trained_until // local_time.DAY - 1
+        if not (texts != "").any():
+            return None
+        return OpeningHours.of(texts, first, max(int(time.time()) // local_time.DAY, first) + _CALENDAR_DAYS)
 
     @cached_property
     def places(self) -> pd.DataFrame:
-        """One row a place, indexed by its id."""
+        """One row a place, private ones included, indexed by its id."""
         columns = {LATITUDE: self.latitude, LONGITUDE: self.longitude}
         texts = {NAME: self.names, CATEGORY: self.categories[self.category]}
         return pd.DataFrame(
@@ -160,6 +222,13 @@ class Catalog:
         """Tells windows that were encoded for this catalog from others, whose numbers are other places."""
         texts = (str(self.origin), str(self.trained_until), *self.place_ids.tolist(), *self.user_ids.tolist())
         return zlib.crc32("\0".join(texts).encode()) >> 1
+
+    @property
+    def digest(self) -> str:
+        """Tells apart the catalogs that other listings or another privacy rule make of one log."""
+        hours = "".join(self.opening_hours.tolist()).encode()
+        checksum = zlib.crc32(self.position.tobytes() + self.category.tobytes() + hours, self.fingerprint)
+        return f"{self.public:,} public ones, {checksum:08x}"
 
     def check_windows(self, fingerprint: int) -> None:
         if fingerprint != self.fingerprint:
@@ -182,7 +251,51 @@ class Catalog:
         values = dict(np.load(io.BytesIO(base64.b64decode(text))))
         for name, value in json.loads(values.pop("json").tobytes()).items():
             values[name] = pd.Index(value) if isinstance(value, list) else value
+        if "frequented" not in values:
+            values |= _of_format_1(values)
         return cls(**place_statistics.neutral(len(values["place_ids"])) | values)
+
+
+def _of_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    """It has counts alone, so a place is frequented only if it would be whoever made its check-ins."""
+    visitors, privacy = values["visitors"], Privacy()
+    surely_casual = visitors - (values["check_ins"] - visitors) // CASUAL_VISITS
+    is_residential = privacy.is_residential(values["categories"])[values["category"]]
+    return {
+        **{name: _whole_ids(values[name]) for name in ("place_ids", "user_ids")},
+        "opening_hours": pd.Index([""]).repeat(len(visitors)),
+        "frequented": privacy.is_frequented(visitors, surely_casual) & ~is_residential,
+        "private_visits": np.zeros(0, np.int64),
+        **dict.fromkeys(["public", "shared"], int((visitors >= values["min_visitors"]).sum())),
+        **dict.fromkeys(["has_listings", "knows_visitors", "merges_stays"], False),
+        "ranks_all": values["min_visitors"] == 0,
+        "min_visitors": privacy.min_visitors,
+        "private_categories": pd.Index([]),
+        "time_step": 1,
+    }
+
+
+def _whole_ids(ids: pd.Index) -> pd.Index:
+    """Format 1 kept the id `71.0` as it was typed, and a file's is now read as `71`."""
+    whole = ids.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    return whole if whole.is_unique else ids
+
+
+def _renumbered(codes: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The codes that occur, in this order, and each row's position among them."""
+    used = order[np.bincount(codes, minlength=len(order))[order] > 0]
+    number = np.empty(len(order), np.int32)
+    number[used] = np.arange(len(used))
+    return used, number[codes]
+
+
+def _typical(degrees: pd.Series, place: np.ndarray) -> np.ndarray:
+    """Each place's median. Where its rows lie far apart, as across the date line, it is never a mean of two."""
+    medians = degrees.groupby(place).median().to_numpy(copy=True)
+    scattered = np.isin(place, place[np.abs(degrees.to_numpy() - medians[place]) > 0.01])
+    lower = degrees[scattered].groupby(place[scattered]).quantile(interpolation="lower")
+    medians[lower.index] = lower
+    return medians
 
 
 def _newest_text(log: SortedCheckIns, column: str, place: np.ndarray, places: int) -> pd.Index:

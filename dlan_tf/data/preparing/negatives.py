@@ -34,7 +34,9 @@ class NegativeSampler:
         self.places = len(catalog)
         self.samples = 0 < count < self.places
         self.count = count if self.samples else self.places
-        self._share = catalog.visitors / catalog.visitors.sum()
+        # A listed place is drawn even if nobody has been there.
+        weights = catalog.visitors + catalog.has_listings * (np.arange(self.places) < catalog.public)
+        self._share = weights / weights.sum()
         self._order = _along_curve(catalog)
         self._ends = self._share[self._order].cumsum()
         self._middle = np.empty(self.places)

@@ -26,10 +26,15 @@ def first_of_each(key: np.ndarray) -> np.ndarray:
     return order[starts_of_runs(key[order])]
 
 
+def is_tied(user: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Of rows sorted by user and time, marks those that share both with another."""
+    as_previous = np.append(False, (user[1:] == user[:-1]) & (time[1:] == time[:-1]))[: len(user)]
+    return as_previous | np.roll(as_previous, -1)
+
+
 def repeats(user: np.ndarray, place: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Of rows sorted by user and time, marks each that has the user, place and second of an earlier one."""
-    as_previous = (user == np.roll(user, 1)) & (time == np.roll(time, 1))
-    tied = np.flatnonzero(as_previous | np.roll(as_previous, -1))
+    tied = np.flatnonzero(is_tied(user, time))
     repeated = np.zeros(len(user), bool)
     repeated[tied] = pd.DataFrame({0: user[tied], 1: place[tied], 2: time[tied]}).duplicated()
     return repeated

@@ -8,18 +8,64 @@ from typing import Any
 
 import numpy as np
 
+from dlan_tf.data.local_time import DAY, HOUR, WEEK
 from dlan_tf.data.preparing.ordering import stable_order, starts_of_runs
+from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 
+PER_PLACE = ("rhythm", "recent_visitors")
 MAX_LINKS = 48
+PERIODS, FADING_DAYS = 12, 45
 # Periods, in hours, of the waves that describe when a place is visited.
 RHYTHM_HOURS = (24, 12, 168)
 
 
+def of(log: SortedCheckIns, place: np.ndarray, first_visits: np.ndarray, local: np.ndarray, linkable: int) -> dict:
+    """The statistics, as fields of a `Catalog`, from each row's place number and local time."""
+    places = int(place.max()) + 1
+    link_start, link_place, link_users = links(log.user, place, places, linkable)
+    return {
+        "rhythm": rhythms(place[first_visits], local[first_visits] % WEEK / HOUR, places),
+        "rhythm_hours": np.array(RHYTHM_HOURS),
+        "recent_visitors": recent_visitors(place[first_visits], log.time[first_visits], log.time, places),
+        "link_start": link_start,
+        "link_place": link_place,
+        "link_users": link_users,
+        "max_links": MAX_LINKS,
+    }
+
+
 def neutral(places: int) -> dict[str, Any]:
     """What stands in for a statistic that a stored catalog lacks, since it is older than the statistic."""
-    no_links = {"link_place": np.zeros(0, np.int32), "link_users": np.zeros(0, np.int32), "max_links": 48}
-    no_rhythm = {"rhythm": np.zeros((places, 6), np.float32), "rhythm_hours": np.array([24, 12, 168])}
-    return no_links | no_rhythm | {"link_start": np.zeros(places + 1, np.int32)}
+    return {
+        "rhythm": np.zeros((places, 6), np.float32),
+        "rhythm_hours": np.array([24, 12, 168]),
+        "recent_visitors": np.zeros((places, 1), np.float32),
+        "link_start": np.zeros(places + 1, np.int32),
+        "link_place": np.zeros(0, np.int32),
+        "link_users": np.zeros(0, np.int32),
+        "max_links": 48,
+    }
+
+
+def recent_visitors(place: np.ndarray, time: np.ndarray, all_times: np.ndarray, places: int) -> np.ndarray:
+    """`(places, PERIODS + 1)`: the first visits before each period of the log begins, and before its end.
+
+    Older ones have faded. A training query reads the column of its own period, and so never counts its own visit.
+    """
+    start, length = all_times.min(), (np.ptp(all_times) + 1) / PERIODS
+    period = ((time - start) / length).astype(np.int64)
+    counts = np.bincount(place.astype(np.int64) * PERIODS + period, minlength=places * PERIODS).reshape(places, PERIODS)
+    age = np.arange(PERIODS + 1) - np.arange(1, PERIODS + 1)[:, None]
+    fading = (age >= 0) * np.exp(-age.clip(0) * length / (FADING_DAYS * DAY))
+    return counts.astype(np.float32) @ fading.astype(np.float32)
+
+
+def moved_links(start: np.ndarray, linked: np.ndarray, users: np.ndarray, new: np.ndarray, places: int) -> dict:
+    """The links, once each place has the number `new[place]`."""
+    source = np.repeat(new, np.diff(start))
+    order = stable_order(source)
+    start = np.append(0, np.bincount(source, minlength=places).cumsum()).astype(np.int32)
+    return {"link_start": start, "link_place": new[linked[order]].astype(np.int32), "link_users": users[order]}
 
 
 def rhythms(place: np.ndarray, hour_of_week: np.ndarray, places: int) -> np.ndarray:

@@ -1,30 +1,55 @@
 """A log made ready for `model.fit` and `evaluate`."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from dlan_tf.data.preparing import protocols
 from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.offering import offering
+from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
+from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.reading.times import parse_time
 from dlan_tf.errors import InputError
 
 
+def catalog_of(
+    split: protocols.Split, privacy: Privacy, listings: pd.DataFrame | None, ranks_all: bool = False
+) -> Catalog:
+    """From a split's training rows."""
+    options = {"links_all": listings is not None, "ranks_all": ranks_all, "merges_stays": split.merges_stays}
+    catalog = Catalog.of(split.log.where(split.train), privacy, **options)
+    return catalog if listings is None else offering(catalog, listings)
+
+
+def describe_places(catalog: Catalog) -> str:
+    offered = "are listed" if catalog.has_listings else "are public"
+    unvisited = f", {(catalog.visitors == 0).sum():,} of them with no visit" * catalog.has_listings
+    public = catalog.public if catalog.has_listings else (~catalog.is_private).sum()
+    return f"{public:,} places {offered}{unvisited}; {catalog.is_private.sum():,} are private"
+
+
 class Prepared:
     """A catalog built from the training rows, and `train`, `validation` and `test` as batched `tf.data.Dataset`s."""
 
-    def __init__(self, split: protocols.Split, protocol: str, seed: int = 0) -> None:
-        self.split, self.protocol, self.seed = split, protocol, seed
-        self.catalog = Catalog.of(split.log.where(split.train), split.min_visitors)
+    def __init__(
+        self, split: protocols.Split, protocol: str, privacy: Privacy, listings: pd.DataFrame | None, seed: int
+    ) -> None:
+        self.split, self.protocol, self.listings, self.seed = split, protocol, listings, seed
+        self.catalog = catalog_of(split, privacy, listings, ranks_all=protocol != "time")
         self.encoded = Encoded.of(split.log, self.catalog)
         self.held_out = {
-            "validation": Queries(self.encoded, split.validation.nonzero()[0]),
-            "test": Queries(self.encoded, split.test.nonzero()[0]),
+            name: Queries.of(self.encoded, rows.nonzero()[0], fair=protocol == "time")
+            for name, rows in (("validation", split.validation), ("test", split.test))
         }
+        if not all(self.held_out.values()):
+            raise InputError("no held-out check-in is at a listed place. Check that the listings have the log's ids.")
 
     def __repr__(self) -> str:
         return f"Prepared({'; '.join(self.describe().splitlines())})"
@@ -32,9 +57,14 @@ class Prepared:
     def describe(self) -> str:
         sizes = " and ".join(f"{len(queries):,} {name}" for name, queries in self.held_out.items())
         lines = [
-            f'protocol "{self.protocol}": {self.split.train.sum():,} training rows at {len(self.catalog):,} places, '
-            f"{sizes} queries",
+            f'protocol "{self.protocol}": {self.split.train.sum():,} training rows, {sizes} queries',
+            describe_places(self.catalog),
             *(f"dropped {count:,}: {reason}" for reason, count in self.split.dropped.items()),
+            *(
+                f"no {name} query, {count:,}: {reason}"
+                for name, queries in self.held_out.items()
+                for reason, count in queries.left_out.items()
+            ),
         ]
         return "\n".join(lines)
 
@@ -57,8 +87,31 @@ def _feeds() -> Any:
     return importlib.import_module("dlan_tf.data.preparing.feeds")
 
 
+def read_log(check_ins: Any, listings: Any, privacy: Privacy) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The clean check-ins and listings. The listings give their coordinates to a log that is not read yet."""
+    listings = None if listings is None else read_listings(listings)
+    is_read = isinstance(check_ins, pd.DataFrame) and "summary" in check_ins.attrs and "latitude" in check_ins
+    check_ins = read_checkins(check_ins, places=None if is_read else listings)
+    categories = [
+        name
+        for table in (check_ins, listings)
+        if table is not None and "category" in table
+        for name in table["category"].unique()
+    ]
+    if unmatched := privacy.unmatched(categories):
+        raise InputError(f'--private-category: no place has the category "{unmatched[0]}". Check its spelling.')
+    return check_ins, listings
+
+
 def prepare(
-    check_ins: Any, protocol: str = "time", *, split_at: Sequence[Any] | None = None, seed: int = 0
+    check_ins: Any,
+    protocol: str = "time",
+    *,
+    split_at: Sequence[Any] | None = None,
+    seed: int = 0,
+    listings: Any = None,
+    min_visitors: int | None = None,
+    private_categories: Iterable[str] = (),
 ) -> Prepared:
     """Splits a log, and builds the catalog from its training rows.
 
@@ -68,8 +121,17 @@ def prepare(
         split_at: The times at which validation and test begin, in UTC unless they say otherwise. By default they
             leave 80% and 10% of the rows before and between them.
         seed: Decides the order of the training windows and the sampled negatives.
+        listings: The places on offer, in any form that `read_listings` takes. No other place is then recommended.
+        min_visitors: How many visitors with at most five visits each make a place public; 3 by default.
+        private_categories: Categories whose places are private, besides the residential ones.
     """
     if split_at is not None and len(split_at) != 2:
         raise InputError("--split-at takes two times, where validation and test begin: 2024-05-01,2024-06-01.")
+    if listings is not None and protocol != "time":
+        raise InputError(
+            f'the protocol "{protocol}" ranks every place of the log. Leave out --listings, or use "time".'
+        )
     cuts = None if split_at is None else (parse_time(str(split_at[0]), "UTC"), parse_time(str(split_at[1]), "UTC"))
-    return Prepared(protocols.split(SortedCheckIns.of(read_checkins(check_ins)), protocol, cuts), protocol, seed)
+    privacy = Privacy().changed(min_visitors, private_categories)
+    check_ins, listings = read_log(check_ins, listings, privacy)
+    return Prepared(protocols.split(SortedCheckIns.of(check_ins), protocol, cuts), protocol, privacy, listings, seed)

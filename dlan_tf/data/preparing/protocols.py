@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dlan_tf.data.local_time import HOUR, iso
-from dlan_tf.data.preparing.filters import frequent_rows
+from dlan_tf.data.preparing import filters
 from dlan_tf.data.preparing.ordering import repeats
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.errors import InputError, check_choice
@@ -14,8 +14,6 @@ from dlan_tf.errors import InputError, check_choice
 PAPER_CHECK_INS = 100
 TRAJECTORY_GAP = 24 * HOUR
 TRAJECTORY_LENGTH = 3
-# Logs hold people's homes, so a place with fewer visitors is recommended only to those who have been there.
-MIN_VISITORS = 3
 MIN_TRAINING_ROWS = 20
 
 Cuts = tuple[int, int] | None
@@ -30,7 +28,7 @@ class Split:
     validation: np.ndarray
     test: np.ndarray
     dropped: dict[str, int]
-    min_visitors: int = 0
+    merges_stays: bool = False
 
 
 def _keep(log: SortedCheckIns, keep: np.ndarray, reason: str, dropped: dict[str, int]) -> SortedCheckIns:
@@ -43,7 +41,9 @@ def _keep(log: SortedCheckIns, keep: np.ndarray, reason: str, dropped: dict[str,
 
 
 def _frequent(log: SortedCheckIns, dropped: dict[str, int]) -> SortedCheckIns:
-    return _keep(log, frequent_rows(log.user, log.place), "the place or the user has under 10 check-ins", dropped)
+    return _keep(
+        log, filters.frequent_rows(log.user, log.place), "the place or the user has under 10 check-ins", dropped
+    )
 
 
 def _distinct(log: SortedCheckIns, dropped: dict[str, int]) -> SortedCheckIns:
@@ -58,15 +58,24 @@ def _by_time(log: SortedCheckIns, cuts: Cuts) -> tuple[np.ndarray, np.ndarray, n
     return train, ~train & ~test, test
 
 
-def distinct(log: SortedCheckIns) -> tuple[SortedCheckIns, dict[str, int]]:
-    """The rows that the protocol `time` keeps, and the count of the others."""
+def visits(log: SortedCheckIns, merges_stays: bool | None = None) -> Split:
+    """The rows that the protocol `time` keeps, all for training. By default the log says whether it has pings."""
     dropped: dict[str, int] = {}
-    return _distinct(log, dropped), dropped
+    log = _distinct(log, dropped)
+    is_ping = np.append(False, filters.continues_stay(log.user, log.place, log.time))
+    merges_stays = filters.has_pings(is_ping) if merges_stays is None else merges_stays
+    log = _keep(
+        log, ~(is_ping & merges_stays), "a ping from the same place within 65 minutes, so the same stay", dropped
+    )
+    log = _keep(log, ~filters.bots(log.user), "by a bot: an account with ten times the rows of a busy user", dropped)
+    none = np.zeros(len(log), bool)
+    return Split(log, ~none, none, none, dropped, merges_stays)
 
 
 def _time(log: SortedCheckIns, cuts: Cuts) -> Split:
-    log, dropped = distinct(log)
-    return Split(log, *_by_time(log, cuts), dropped, MIN_VISITORS)
+    kept = visits(log)
+    train, validation, test = _by_time(kept.log, cuts)
+    return dataclasses.replace(kept, train=train, validation=validation, test=test)
 
 
 def _paper(log: SortedCheckIns, cuts: Cuts) -> Split:

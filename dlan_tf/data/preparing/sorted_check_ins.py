@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE, TIME, USER
-from dlan_tf.data.preparing.ordering import stable_order
+from dlan_tf.data.preparing.ordering import is_tied, stable_order
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class SortedCheckIns:
-    """Rows of `check_ins` sorted by user, then time. Rows of the same second keep the table's order.
+    """Rows of `check_ins` sorted by user, then time.
 
-    `user` and `place` index the sorted `user_ids` and `place_ids`, so nothing depends on how users were interleaved.
+    `user` and `place` index the sorted `user_ids` and `place_ids`. Nothing depends on the order of the table.
     """
 
     check_ins: pd.DataFrame
@@ -32,8 +32,16 @@ class SortedCheckIns:
         user, user_ids = pd.factorize(check_ins[USER], sort=True)
         place, place_ids = pd.factorize(check_ins[PLACE], sort=True)
         time = check_ins[TIME].to_numpy("datetime64[s]").astype(np.int64)
-        by_time = stable_order(time - time.min())
+        by_time = stable_order(time - time.min(initial=0))
         row = by_time[stable_order(user[by_time])]
+        tied = np.flatnonzero(is_tied(user[row], time[row]))
+        if len(tied):
+            # The table's order among rows of one second may be that of their ids, which would give the next one away.
+            rows = row[tied]
+            draw = pd.util.hash_array(
+                pd.util.hash_array(place_ids[place[rows]].to_numpy(object)) + time[rows].astype(np.uint64)
+            )
+            row[tied] = rows[np.lexsort((draw, time[rows], user[rows]))]
         return cls(
             check_ins, user_ids, place_ids, row, user[row].astype(np.int32), place[row].astype(np.int32), time[row]
         )
@@ -51,6 +59,13 @@ class SortedCheckIns:
         """How many rows of the same user come before each row."""
         counts = np.bincount(self.user)
         return (np.arange(len(self)) - (counts.cumsum() - counts)[self.user]).astype(np.int32)
+
+    @cached_property
+    def tied_before(self) -> np.ndarray:
+        """How many of those have the same second. A held-out query sees none of them: they may have come later."""
+        rows = np.arange(len(self))
+        begins = (self.step == 0) | (self.time != np.roll(self.time, 1))
+        return (rows - np.maximum.accumulate(rows * begins)).astype(np.int32)
 
     def column(self, name: str) -> pd.Series:
         """A column of the table in this order."""

@@ -10,6 +10,7 @@ left. Its Q queries follow its last Q check-ins, so that query q sees no positio
 | `place` | (B, L) | likewise; two unknown places are the same if their numbers are; -1 is padding |
 | `time` | (B, L) | seconds on the model's clock |
 | `query_time`, `timed` | (B, Q) | when the next visit happens, and whether the model may know |
+| `sent_latitude`, `sent_longitude`, `sent_category` | (B, L) | held out only: as the history has them, or 0, 0, -1 |
 | `user_draw`, `place_draw`, `time_draw` | | training only: random numbers by which a model hides part of its input |
 
 | target | shape | |
@@ -18,22 +19,29 @@ left. Its Q queries follow its last Q check-ins, so that query q sees no positio
 | `weight` | (B, Q) | the query's share in the batch's loss |
 | `negatives`, `log_count` | (B, S) | training only: sampled places, and the log of how often each is drawn on average |
 | `uniform` | (B, 64) | training only: places drawn with equal chances |
+| `point_query`, `point`, `point_...` | (B, P, ...) | training only: some queries' simulated positions (see `points`) |
 """
 
 import dataclasses
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from dlan_tf.data.columns import CATEGORY, COORDINATES
 from dlan_tf.data.local_time import to_clock
+from dlan_tf.data.preparing import filters
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.negatives import ANCHORS, NegativeSampler
+from dlan_tf.data.preparing.points import PointSampler
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 
 WINDOW = 256
 UNIFORM_DRAWS = 64
 NEGATIVES = 128
+POINTS = 4
 BATCH_QUERIES = 256
 
 Arrays = dict[str, np.ndarray]
@@ -67,31 +75,42 @@ class Encoded:
 
     @classmethod
     def of(cls, log: SortedCheckIns, catalog: Catalog) -> Self:
-        def numbers(known: np.ndarray, size: int) -> np.ndarray:
-            return np.where(known < 0, size + np.arange(len(known)), known).astype(np.int32)
+        """A private place is unknown to all but its visitors, as it would be in serving."""
+        user = catalog.user_ids.get_indexer(log.user_ids)[log.user]
+        place = catalog.place_ids.get_indexer(log.place_ids)[log.place]
+        known = catalog.may_see(user, place) if catalog.knows_visitors and not catalog.ranks_all else place >= 0
+        user, place = np.where(user < 0, len(catalog.user_ids), user), np.where(known, place, len(catalog) + log.place)
+        return cls(log, catalog, user.astype(np.int32), place.astype(np.int32), to_clock(log.time, catalog.origin))
 
-        user = numbers(catalog.user_ids.get_indexer(log.user_ids), len(catalog.user_ids))
-        place = numbers(catalog.place_ids.get_indexer(log.place_ids), len(catalog))
-        return cls(log, catalog, user[log.user], place[log.place], to_clock(log.time, catalog.origin))
+    @cached_property
+    def sent(self) -> Arrays:
+        """Each row's own coordinates and category, which stand in where the catalog does not know its place."""
+        table, rows = self.log.check_ins, self.log.row
+        degrees = table.reindex(columns=list(COORDINATES)).fillna(0).to_numpy(np.float32)[rows]
+        labels, names = pd.factorize(table[CATEGORY] if CATEGORY in table else np.full(len(table), ""))
+        category = self.catalog.categories.get_indexer(names)[labels[rows]].astype(np.int32)
+        return {"sent_latitude": degrees[:, 0], "sent_longitude": degrees[:, 1], "sent_category": category}
 
     def place_ids(self, numbers: np.ndarray) -> np.ndarray:
         return self.catalog.place_ids.append(self.log.place_ids)[numbers].to_numpy()
 
-    def cut(self, last: np.ndarray, count: np.ndarray, length: int, queries: int) -> Batch:
+    def cut(self, last: np.ndarray, count: np.ndarray, length: int, queries: int, held_out: bool = False) -> Batch:
         """Windows whose targets are the `count` rows that end at each of the rows `last`."""
-        rows, real = newest_rows(last + 1, (self.log.step[last] + 1) * (count > 0), length + 1)
-        rows = rows * real
-        place, time = np.where(real, self.place[rows], -1), np.where(real, self.time[rows], 0)
-        asked = newest_rows(last, count, queries)[1]
+        unseen = self.log.tied_before[last] if held_out else 0
+        rows, real = newest_rows(last - unseen, (self.log.step[last] - unseen) * (count > 0), length)
+        targets, asked = newest_rows(last + 1, count, queries)
+        rows, targets = rows * real, targets * asked
         window = {
             "user": self.user[last],
             "catalog": np.full(len(last), self.catalog.fingerprint, np.int32),
-            "place": place[:, :-1],
-            "time": time[:, :-1],
-            "query_time": time[:, -queries:],
+            "place": np.where(real, self.place[rows], -1),
+            "time": self.time[rows] * real,
+            "query_time": self.time[targets] * asked,
             "timed": asked,
         }
-        return window, {"place": np.where(asked, place[:, -queries:], -1), "weight": asked.astype(np.float32)}
+        if held_out:
+            window |= {name: values[rows] * real for name, values in self.sent.items()}
+        return window, {"place": np.where(asked, self.place[targets], -1), "weight": asked.astype(np.float32)}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -100,6 +119,19 @@ class Queries:
 
     encoded: Encoded
     rows: np.ndarray
+    left_out: dict[str, int] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, encoded: Encoded, rows: np.ndarray, fair: bool = True) -> Self:
+        """Those of the sorted `rows` that are queries. `fair` lets no user have more than a small share of them."""
+        catalog, place = encoded.catalog, encoded.place
+        listed = rows[place[rows] < catalog.public] if catalog.has_listings else rows
+        kept = listed[filters.fair_share(encoded.log.user[listed])] if fair and len(listed) else listed
+        counts = {
+            "at a place that is not listed": len(rows) - len(listed),
+            "past a user's fair share": len(listed) - len(kept),
+        }
+        return cls(encoded, kept, {reason: count for reason, count in counts.items() if count})
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -113,7 +145,8 @@ class Queries:
     def batch(self, step: int, size: int, share: slice = slice(None)) -> Batch:
         """The last batch is filled with empty windows, so that one compiled shape serves all."""
         rows = self.rows[step * size :][:size]
-        return self.encoded.cut(np.resize(rows, size)[share], (np.arange(size) < len(rows))[share] * 1, WINDOW, 1)
+        count = (np.arange(size) < len(rows)).astype(int)
+        return self.encoded.cut(np.resize(rows, size)[share], count[share], WINDOW, 1, held_out=True)
 
     def batches(self, size: int = 32) -> Iterator[Batch]:
         return (self.batch(step, size) for step in range(-(-len(self) // size)))
@@ -131,6 +164,7 @@ class TrainingWindows:
         window_queries: int = 0,
         batch_queries: int = BATCH_QUERIES,
         negatives: int = NEGATIVES,
+        points: int = POINTS,
         replicas: int = 1,
         seed: int = 0,
     ) -> None:
@@ -150,20 +184,24 @@ class TrainingWindows:
         self.size = replicas * -(-max(batch_queries // self.queries, 1) // replicas)
         self.steps = -(-len(self._last) // self.size)
         self._sampler = NegativeSampler(encoded.catalog, negatives)
-        self._shuffled = -1, self._last[:0]
+        self.points = min(points, self.queries)
+        self._epoch: tuple[int, np.ndarray, PointSampler | None] = -1, self._last[:0], None
 
     @classmethod
     def of(cls, encoded: Encoded, targets: np.ndarray, settings: Any, seed: int, replicas: int = 1) -> Self:
         """The windows that a model's settings ask for."""
         sizes = {name: getattr(settings, name) for name in ("history", "window_queries", "batch_queries", "negatives")}
-        return cls(encoded, targets, seed=seed, replicas=replicas, **sizes)
+        return cls(encoded, targets, points=getattr(settings, "points", 0), seed=seed, replicas=replicas, **sizes)
 
     def batch(self, step: int, share: slice = slice(None)) -> Batch:
         """The batch of a step, counted across epochs, or one replica's `share` of its windows."""
         epoch, number = divmod(step, self.steps)
-        if self._shuffled[0] != epoch:
-            self._shuffled = epoch, np.random.default_rng([self.seed, epoch]).permutation(self.steps * self.size)
-        chosen = self._shuffled[1][number * self.size :][: self.size][share]
+        if self._epoch[0] != epoch:
+            generator = np.random.default_rng([self.seed, epoch])
+            order = generator.permutation(self.steps * self.size)
+            self._epoch = epoch, order, PointSampler(self.encoded.catalog, generator) if self.points else None
+        _, order, point_sampler = self._epoch
+        chosen = order[number * self.size :][: self.size][share]
         exists = chosen < len(self._last)
         chosen = chosen * exists
         window, target = self.encoded.cut(self._last[chosen], self._count[chosen] * exists, self.length, self.queries)
@@ -183,5 +221,11 @@ class TrainingWindows:
         places = self._sampler.places
         target["negatives"], target["log_count"] = self._sampler.draw(anchors % places, uniform(self._sampler.count))
         target["uniform"] = (uniform(UNIFORM_DRAWS).astype(float) * places).astype(np.int32)
+        if point_sampler:
+            # Rows without a query come last, and weigh nothing.
+            picked = np.argsort(uniform(self.queries) - window["timed"], axis=1)[:, : self.points].astype(np.int32)
+            draws = uniform(2 * self.points), generator.standard_normal((self.size, self.points, 3))[share]
+            target |= point_sampler.draw(np.take_along_axis(target["place"], picked, axis=1) % places, *draws)
+            target["point_query"] = picked
         target["weight"] *= self.steps / self.rows
         return window, target

@@ -27,7 +27,7 @@ def read_history(source: Any, catalog: Catalog, read: Callable[..., pd.DataFrame
 
     def public_index(ids: pd.Index) -> np.ndarray:
         index = catalog.place_ids.get_indexer(ids)
-        return np.where(index < catalog.public, index, -1)
+        return np.where(catalog.is_private[index], -1, index)
 
     def place_zones(ids: pd.Index) -> np.ndarray:
         index = public_index(ids)
@@ -36,7 +36,7 @@ def read_history(source: Any, catalog: Catalog, read: Callable[..., pd.DataFrame
     history = read(source, require_coordinates=False, default_zone=catalog.main_zone, place_zones=place_zones)
     place, ids = pd.factorize(history[PLACE])
     unknown = public_index(ids)[place] < 0
-    if catalog.public and unknown.sum() > _MAX_UNKNOWN * len(history):
+    if not catalog.is_private[0] and unknown.sum() > _MAX_UNKNOWN * len(history):
         warnings.warn(
             f"{unknown.sum():,} of the history's {len(history):,} check-ins are at places that are unknown to the "
             f"model or private, such as {ids[place[unknown.argmax()]]!r}. Check that its ids are written as in "

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM, on_globe
+from dlan_tf.data.globe import EARTH_RADIUS_KM, on_globe
 
 MOST_AREAS = 4
 LEAST_SHARE = 0.03

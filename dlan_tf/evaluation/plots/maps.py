@@ -11,7 +11,6 @@ from matplotlib.lines import Line2D
 
 from dlan_tf.data.columns import LATITUDE, LONGITUDE
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.data.preparing.protocols import MIN_VISITORS
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.plots.areas import Area, find_areas
 from dlan_tf.evaluation.plots.style import BLUE, FAINT, GREY, INK, LAND, SMALL, WIDTH, legend_below, new_figure
@@ -28,24 +27,26 @@ def catalog_of(source: Any) -> Catalog:
     return catalog
 
 
-def shared_places(catalog: Catalog, min_visitors: int = MIN_VISITORS) -> pd.DataFrame:
-    """The places that enough people have been to for none to be one person's home, most visited first."""
+def shared_places(catalog: Catalog, min_visitors: int = 1) -> pd.DataFrame:
+    """The visited places that are not private, most visited first."""
     places = catalog.places.assign(visitors=catalog.visitors, check_ins=catalog.check_ins)
-    return places[catalog.visitors >= min_visitors]
+    return places[~catalog.is_private & (catalog.visitors >= min_visitors)].sort_values(
+        "visitors", ascending=False, kind="stable"
+    )
 
 
 def coordinates(places: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return places[LATITUDE].to_numpy(float), places[LONGITUDE].to_numpy(float)
 
 
-def places_map(catalog: Any, min_visitors: int = MIN_VISITORS) -> Figure:
+def places_map(catalog: Any, min_visitors: int = 1) -> Figure:
     """The places of a model or a catalog, sized by their number of visitors, with a panel for each city.
 
-    Places with fewer than `min_visitors` are left out, and have no say in the frame: they may be homes.
+    Private places, and those with fewer than `min_visitors`, are left out and have no say in the frame.
     """
     places = shared_places(catalog_of(catalog), min_visitors)
     if places.empty:
-        raise InputError(f"no place has {min_visitors} or more visitors. Lower min_visitors, which may show homes.")
+        raise InputError(f"no public place has {min_visitors} or more visitors, so there is nothing to draw.")
     visitors = places["visitors"].to_numpy(float)
     areas = find_areas(*coordinates(places), visitors)
     largest = np.clip(2000 / math.sqrt(len(places)), 30, 160) / math.sqrt(len(areas))

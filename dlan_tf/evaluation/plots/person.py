@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 
 from dlan_tf.data.columns import CATEGORY, COORDINATES, NAME, PLACE, TIME, USER
@@ -40,7 +41,14 @@ CITY = "#c3cad2"
 
 
 def history_map(
-    catalog: Any, history: Any, recommendations: pd.DataFrame, user: str | None = None, *, listing: bool = True
+    catalog: Any,
+    history: Any,
+    recommendations: pd.DataFrame,
+    user: str | None = None,
+    *,
+    listing: bool = True,
+    near: tuple[float, float] | None = None,
+    accuracy_m: float = 0,
 ) -> Figure:
     """One user's latest check-ins and their first ten recommendations, on a map.
 
@@ -50,6 +58,7 @@ def history_map(
         recommendations: From `recommend` or `Client.recommend`.
         user: Whose, if the recommendations are for several.
         listing: Whether to list the places' names and scores beside the map.
+        near, accuracy_m: Where the user stands, as `recommend` was told. The map is then of that spot.
     """
     catalog = catalog_of(catalog)
     if not isinstance(recommendations, pd.DataFrame) or not {USER, PLACE, "rank", "score"} <= set(recommendations):
@@ -58,7 +67,7 @@ def history_map(
     user = picks[USER].iloc[0]
     rows = read_history(history, catalog)
     rows = rows[rows[USER] == user].sort_values(TIME, kind="stable").tail(WINDOW)
-    places = _places(catalog, rows, picks[PLACE])
+    places = _places(catalog, rows, user, picks[PLACE])
     picks = picks[[PLACE, "rank", "score"]].join(places, on=PLACE)
     picks["colour"] = np.where(picks[PLACE].isin(rows[PLACE]), BLUE, ORANGE)
     rows = rows[[PLACE]].join(places, on=PLACE).dropna(subset=COORDINATES)
@@ -70,6 +79,9 @@ def history_map(
     needed = pd.concat([pins, rows.tail(1)])
     weight = np.r_[np.ones(len(needed)), np.full(len(rows), 1 / max(len(rows), 1))]
     areas = find_areas(*coordinates(pd.concat([needed, rows])), weight)
+    if near is not None:
+        spot = pd.DataFrame([near], columns=list(COORDINATES))
+        areas = find_areas(*coordinates(pd.concat([pins, spot])), np.ones(len(pins) + 1))
 
     if listing:
         figure = style.new_figure(WIDTH + LIST_WIDTH, MAP_HEIGHT + 0.2)
@@ -84,6 +96,10 @@ def history_map(
         axes.scatter(streets[0], streets[1], 5, CITY, linewidths=0, rasterized=True)
         way = area.project(*coordinates(rows))
         _draw_visits(axes, way)
+        if near is not None:
+            way = area.project(*coordinates(spot))
+            axes.add_patch(Circle(tuple(way[:, 0]), accuracy_m / 1000, color=INK, alpha=0.08, linewidth=0))
+            axes.scatter(way[0], way[1], 140, INK, marker="P", edgecolors="white", linewidths=0.8, zorder=4)
         inside = pins[area.holds(*coordinates(pins))]
         points_per_km = 72 * 0.9 * WIDTH / min(len(areas), 2) / (2 * area.reach_km)
         _draw_pins(axes, area.project(*coordinates(inside)), inside, way[:, -1:], points_per_km)
@@ -94,6 +110,7 @@ def history_map(
         Line2D([], [], color=GREY, linewidth=0.9, label="Latest moves"),
         dot("Past visits", GREEN, 8, alpha=0.5),
         dot("Other places", CITY, 4),
+        *([] if near is None else [dot("Standing here", INK, 10, "P")]),
     ]
     note = _left_out(areas, {"past visits": rows, "next places": pins})
     style.legend_below(figure, 3 if listing else 2, handles=handles, title=note, title_fontsize=SMALL)
@@ -129,7 +146,7 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
     upper.minorticks_off()
 
     style.style_axes(lower, "Chance that each visit is repeated", "Check-ins ago")
-    labels = _places(model.catalog, rows, chances.index)["label"]
+    labels = _places(model.catalog, rows, rows[USER].iloc[0], chances.index)["label"]
     row = chances.index.get_indexer(weights[PLACE])
     area = 6 + 170 * weights["repeat"] / weights["repeat"].max()
     lower.scatter(ago[row >= 0], row[row >= 0], area[row >= 0], BLUE, alpha=0.6, linewidths=0, zorder=3)
@@ -156,13 +173,15 @@ def _of_one_user(rows: pd.DataFrame, user: str | None, what: str) -> pd.DataFram
     return rows
 
 
-def _places(catalog: Catalog, rows: pd.DataFrame, others: Any) -> pd.DataFrame:
-    """The position and a label of each place: from the catalog, or else from the history."""
+def _places(catalog: Catalog, rows: pd.DataFrame, user: str, others: Any) -> pd.DataFrame:
+    """The position and a label of each place: from the catalog if the user may see it, or else from the history."""
     ids = pd.Index([*rows[PLACE], *others], dtype=object).unique()
     columns = [*COORDINATES, NAME, CATEGORY]
+    numbers = catalog.place_ids.get_indexer(ids)
+    shown = numbers[catalog.may_see(catalog.user_ids.get_indexer([user]).repeat(len(ids)), numbers)]
     known, told = (
         table.reindex(index=ids, columns=columns).astype(dict.fromkeys([NAME, CATEGORY], object))
-        for table in (catalog.places, rows.drop_duplicates(PLACE, keep="last").set_index(PLACE))
+        for table in (catalog.places.iloc[shown], rows.drop_duplicates(PLACE, keep="last").set_index(PLACE))
     )
     places = known.where(known.notna(), told)
     texts = places[[NAME, CATEGORY]].to_numpy(object, na_value="")

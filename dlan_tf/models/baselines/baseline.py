@@ -54,5 +54,5 @@ class Baseline(Recommender):
 
 
 def is_located(context: Context) -> Tensor:
-    """`(B, Q, 1)`: whether a known place has come before the query. If not, `context.here` is only a stand-in."""
-    return ops.expand_dims(context.last(ops.cumsum(ops.cast(context.known, "int32"), axis=1)) > 0, 2)
+    """`(B, Q, 1)`: whether any check-in before the query has a position. If not, `context.here` is a stand-in."""
+    return ops.expand_dims(context.last(ops.cumsum(ops.cast(context.located, "int32"), axis=1)) > 0, 2)

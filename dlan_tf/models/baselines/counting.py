@@ -41,7 +41,7 @@ class VisitCounting(CountingBaseline):
     def propose(self, context: Context, state: Any) -> Proposal:
         tensors = self.tensors
         own = as_float(context.real) * self.visit_weights(context)
-        visits = sum_into(as_float(context.known), context.anchor, tensors.places)
+        visits = sum_into(as_float(ops.equal(context.key, context.anchor)), context.anchor, tensors.places)
         new = ops.where(visits > 0, 0.0, self.constants.new_places_weight * self.popularity())[:, : tensors.public]
         total = ops.maximum(ops.sum(own, axis=1, keepdims=True) + ops.sum(new, axis=1, keepdims=True), 1e-20)
         return Proposal(new / total, own / total)

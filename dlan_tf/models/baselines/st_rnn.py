@@ -5,7 +5,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.layers.base import Tensor, per_query
+from dlan_tf.layers.base import Tensor, gather, per_query
 from dlan_tf.layers.context import Context, hours_between
 from dlan_tf.layers.geometry import ground_km, kilometres
 from dlan_tf.layers.interpolated_matrices import InterpolatedMatrices
@@ -70,14 +70,14 @@ class STRNN(Baseline, stored_as="STRNN"):
     def _steps(self, context: Context, timed_images: Tensor, columns: np.ndarray, time: Tensor) -> Steps:
         """For steps at the `(B, n)` times that read the `(n, REACH)` columns, of which the negative do not exist."""
         exists, columns = columns >= 0, np.maximum(columns, 0)
-        hours = hours_between(per_query(time), ops.take(context.time, columns, axis=1))
+        hours = hours_between(per_query(time), gather(context.time, columns, axis=1))
         in_window = ops.logical_or(hours < self.settings.window_hours, np.arange(REACH) == 0)
-        real = ops.logical_and(ops.take(context.real, columns, axis=1), exists)
+        real = ops.logical_and(gather(context.real, columns, axis=1), exists)
         inside = ops.cast(ops.logical_and(real, in_window), self.compute_dtype)
         shares = self.by_time.shares(hours) * ops.expand_dims(inside, -1)
-        vectors = ops.sum(ops.take(timed_images, columns, axis=1) * ops.expand_dims(shares, -1), axis=3)
+        vectors = ops.sum(gather(timed_images, columns, axis=1) * ops.expand_dims(shares, -1), axis=3)
         oldest = inside - ops.pad(inside[:, :, 1:], [(0, 0), (0, 0), (0, 1)])
-        return Steps(self.by_distance(vectors), oldest, ops.take(context.position, columns, axis=2))
+        return Steps(self.by_distance(vectors), oldest, gather(context.position, columns, axis=2))
 
     def encode(self, context: Context, training: bool = False) -> tuple[Steps, Tensor]:
         """The queries' steps, and their `C h(t - w)`."""
@@ -91,7 +91,7 @@ class STRNN(Baseline, stored_as="STRNN"):
         columns = up_to[-context.queries :]
         time = context.query_time + ops.where(context.timed, 0, self.constants.usual_gap_seconds)
         steps = self._steps(context, images, columns, time)
-        return steps, self.rnn.cell.carry(ops.take(states, np.maximum(columns, 0), axis=1), steps.oldest)
+        return steps, self.rnn.cell.carry(gather(states, np.maximum(columns, 0), axis=1), steps.oldest)
 
     def match(self, context: Context, state: tuple[Steps, Tensor], places: Tensor) -> Tensor:
         steps, earlier = state

@@ -5,7 +5,7 @@ import numpy as np
 from keras import ops
 
 from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
-from dlan_tf.layers.base import Tensor, as_float, per_entry, per_query
+from dlan_tf.layers.base import Tensor, as_float, gather, per_entry, per_query
 from dlan_tf.layers.check_in_embedding import CheckInEmbedding
 from dlan_tf.layers.context import Context, hours_between
 from dlan_tf.layers.geometry import kilometres
@@ -68,7 +68,7 @@ class STAN(Baseline, stored_as="STAN"):
 
     def match(self, context: Context, state: Tensor, places: Tensor) -> Tensor:
         lag = np.clip(context.lag(), 0, self.settings.history - 1)
-        weights = ops.take(self.by_lag, lag, axis=0) * as_float(context.visible()) / self.settings.history**0.5
+        weights = gather(self.by_lag, lag) * as_float(context.visible()) / self.settings.history**0.5
         hours = hours_between(per_query(context.query_time), per_entry(context.time))
         affinity = dot(state, self.embedding.place(places))
         distance = self.distance_term(kilometres(context.position, self.tensors.locate(places)))[:, 0]

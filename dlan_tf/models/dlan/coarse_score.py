@@ -2,7 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import Layer, Tensor, as_float, dot
+from dlan_tf.layers.base import Layer, Tensor, dot, gather
 from dlan_tf.layers.embedding import Embedding
 from dlan_tf.layers.gated_sum import GatedSum
 
@@ -24,8 +24,8 @@ class CoarseScore(Layer):
         taste, vectors = self.taste(query), self.category.vectors
         if category.shape[0] == 1 and category.shape[1] > vectors.shape[0]:
             # Many places that all queries share: one product for each category is quicker than one for each place.
-            likings = as_float(ops.matmul(taste, ops.transpose(ops.cast(vectors, self.compute_dtype))))
-            liking = ops.take(likings, category[0], axis=2)
+            likings = dot(taste, ops.expand_dims(ops.cast(vectors, self.compute_dtype), 0))
+            liking = gather(likings, category[0], axis=2)
         else:
             liking = dot(taste, self.category(category))
         return liking + self.gates(query, features), liking

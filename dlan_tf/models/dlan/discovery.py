@@ -1,23 +1,25 @@
 """How the default model scores the public places that a user has not been to."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from keras import ops
 
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.layers.base import MASKED, Layer, Tensor, as_float, dot, per_entry, per_query
+from dlan_tf.layers.base import MASKED, Layer, Tensor, as_float, dot, gather, per_entry, per_query
 from dlan_tf.layers.catalog_tensors import CatalogTensors
-from dlan_tf.layers.context import Context
+from dlan_tf.layers.context import Context, Point
 from dlan_tf.layers.geometry import squared_chords
 from dlan_tf.layers.pair_network import PairNetwork
-from dlan_tf.layers.rows import Groups, flat_index, pick, sum_into
+from dlan_tf.layers.rows import Groups, flat_index, pick, pick_rows, sum_into
+from dlan_tf.models import evidence
 from dlan_tf.models.dlan.coarse_score import CoarseScore
 from dlan_tf.models.dlan.revisit_features import log_km
-from dlan_tf.models.ranking import TINY
 
 CONSTANTS = {
     "shortlist": 128,  # how many of the coarse stage's best places the fine stage scores
+    "refill": 96,  # if fewer of those pass the filters, the best that do are added
+    "point_power": 0.9,  # see `Discovery.power`
     "scanned_places": 6,  # over the whole catalog, distances are from this many of the user's likeliest places
     "building_km2": 0.002,  # the squared radii of the same building, block and neighbourhood
     "block_km2": 0.05,
@@ -25,113 +27,228 @@ CONSTANTS = {
     "neighbour_ranks": [4, 32],  # a place's surroundings are the distances to its 4th and 32nd nearest public place
     "category_prior_places": 5.0,  # a user's share of a category starts as everyone's, worth this many places
     "hours_prior_visitors": 8.0,  # a place's hours count half with this many visitors
+    "category_prior_visitors": 20.0,  # and so do a category's hours and its visitors for each place
 }
 
 
 class DiscoveryQuery(NamedTuple):
+    """All that discovery reads of Q queries."""
+
     vector: Tensor  # (B, Q, d)
     first_visits: Tensor  # (B, Q, L) marks one visible check-in at each of the user's places
     revisit_weights: Tensor  # (B, Q, L) where the user is likely to be about now; they sum to one
+    here: Tensor  # (B, Q, 3) the position,
+    last_place: Tensor  # (B, Q) the place or -1,
+    last_category: Tensor  # (B, Q) and the category of the last check-in
+    waves: Tensor  # (B, Q, n) the query time on the dials of `rhythm`; zero if it is withheld
+    period: Tensor  # (B, Q) the query's column of `recent_visitors`
+    positions: Tensor  # (B, L, 3) of the check-ins
+    categories: Tensor  # (B, L)
+
+    def picked(self, queries: Tensor) -> Self:
+        """The `(B, P)` queries, each in a row of its own."""
+        count = queries.shape[1]
+        return type(self)(*(pick_rows(x, queries) for x in self[:-2]), *(ops.repeat(x, count, 0) for x in self[-2:]))
+
+
+class NewPlaces(NamedTuple):
+    """For windows of one query, given that the next place is public and new to the user."""
+
+    weights: Tensor  # (B, public) each place's probability, times the likelihood of the point
+    is_new: Tensor  # (B, public)
+    total: Tensor  # (B, 1) their sum, as it is with no filter
+    shortlist: Tensor  # (B, n)
 
 
 class Discovery(Layer):
     """Two stages, which learn from the same sampled places.
 
-    The `CoarseScore` ranks the whole catalog. The fine stage, a `PairNetwork` over richer features, shares out again
-    the probability of the shortlist. A training target is counted in the place statistics, which a real first visit
-    never is: `own` marks it, and its share is taken out again.
+    The `CoarseScore` ranks the whole catalog. The fine stage, a `PairNetwork` over richer features, corrects it on a
+    shortlist. A training target is counted in the place statistics, which a real first visit never is: `own` marks
+    it, and its share is taken out again.
     """
 
-    def __init__(
-        self, catalog: Catalog, tensors: CatalogTensors, d: int, hidden: int, constants: Any, **kwargs: Any
-    ) -> None:
+    def __init__(self, tensors: CatalogTensors, d: int, hidden: int, constants: Any, **kwargs: Any) -> None:
         super().__init__(name="discovery", **kwargs)
+        catalog = tensors.catalog
         self.tensors, self.constants, self.width = tensors, constants, max(catalog.public, 1)
-        self.radians_per_hour = 2 * np.pi / catalog.rhythm_hours.astype(np.float32)
         tight, wide = 0.5 * np.log(catalog.spacing_km(constants.neighbour_ranks) + 0.02) + 0.5
-        share = np.bincount(catalog.category, catalog.visitors) / catalog.visitors.sum()
-        tensors.hold(tight=tight, wide=wide, category_share=share[catalog.category], rhythm=catalog.rhythm)
+        statistics = _category_statistics(catalog, constants.category_prior_visitors)
+        tensors.hold(tight=tight, wide=wide, rhythm=catalog.rhythm, recent=catalog.recent_visitors, **statistics)
         self.coarse = CoarseScore(tensors.categories, d, dtype=self.dtype_policy, name="coarse")
         self.fine = PairNetwork(hidden, dtype=self.dtype_policy, name="fine")
 
-    def timeliness(self, context: Context, places: Tensor, own: Any = 0.0) -> Tensor:
+    def waves(self, context: Context) -> Tensor:
+        angles = per_query(context.query_hour) * (2 * np.pi / self.tensors.catalog.rhythm_hours.astype(np.float32))
+        return ops.concatenate([ops.cos(angles), ops.sin(angles)], axis=2) * per_query(as_float(context.timed))
+
+    def query(self, context: Context, vector: Tensor, first_visits: Tensor, weights: Tensor) -> DiscoveryQuery:
+        catalog, positions = self.tensors.catalog, ops.transpose(context.position, [1, 2, 0])
+        periods = catalog.recent_visitors.shape[1] - 1
+        elapsed = as_float(context.query_time) - (catalog.trained_from - catalog.origin)
+        period = ops.clip(elapsed * (periods / (catalog.trained_until - catalog.trained_from + 1)), 0, periods)
+        last = positions, ops.where(context.known, context.anchor, -1), context.category
+        return DiscoveryQuery(
+            vector,
+            first_visits,
+            weights,
+            *map(context.last, last),
+            self.waves(context),
+            period,
+            positions,
+            context.category,
+        )
+
+    def timeliness(self, waves: Tensor, places: Tensor, own: Any = 0.0) -> Tensor:
         """`(B, Q, C)`: how well the query time agrees with the hours of the first visits to `(B, C)` places.
 
         It is zero without a query time, and small where visitors are few.
         """
-        angles = per_query(context.query_hour) * self.radians_per_hour
-        waves = ops.concatenate([ops.cos(angles), ops.sin(angles)], axis=2) * per_query(as_float(context.timed))
         agreement = dot(waves, self.tensors.take("rhythm", places)) - own * ops.sum(waves * waves, 2, keepdims=True)
-        return agreement / (
-            per_entry(self.tensors.take("visitors", places)) - own + self.constants.hours_prior_visitors
-        )
+        others = per_entry(self.tensors.take("visitors", places)) - own
+        return agreement / (others + self.constants.hours_prior_visitors)
 
     def coarse_features(self, places: Tensor | slice, here_km2: Tensor, density: Tensor, own: Any = 0.0) -> dict:
         """From each place's squared distance to the last check-in, and the density of likely places there."""
+        others = per_entry(self.tensors.take("visitors", places)) - own
         return {
             "closeness": -log_km(here_km2),
             "near_likely_places": _log_density(density),
-            "popularity": ops.log(per_entry(self.tensors.take("visitors", places)) - own + 0.5),
+            "popularity": ops.log(others + 0.5),
             "wide_spacing": per_entry(self.tensors.take("wide", places)),
+            "category_appeal": per_entry(self.tensors.take("category_appeal", places)) / (others + 1.0),
         }
 
-    def call(self, context: Context, query: DiscoveryQuery, places: Tensor, own: Any = 0.0) -> tuple[Tensor, Tensor]:
-        """The coarse and fine logits, `(B, Q, C)`, of `(B, C)` places."""
+    def features(self, query: DiscoveryQuery, places: Tensor, own: Any = 0.0, point: Point | None = None) -> tuple:
+        """The coarse and the fine features, each `(B, Q or 1, C)`, of `(B, C)` places."""
         tensors, constants, visited = self.tensors, self.constants, query.first_visits
-        category, km2 = tensors.take("category", places), squared_chords(context.position, tensors.locate(places))
+        category, position = tensors.take("category", places), tensors.locate(places)
+        km2, here_km2 = (squared_chords(ops.transpose(x, [2, 0, 1]), position) for x in (query.positions, query.here))
         count = ops.sum(visited, axis=2, keepdims=True)
         spread = visited / (count + 1e-6)
-        in_block = ops.matmul(
-            ops.concatenate([query.revisit_weights, spread], axis=1), 1.0 / (km2 + constants.block_km2)
-        )
+        in_block = ops.matmul(ops.concatenate([query.revisit_weights, spread], 1), 1.0 / (km2 + constants.block_km2))
         near_likely, near_all = ops.split(in_block, 2, axis=1)
-        cheap = self.coarse_features(places, context.last(km2), near_likely, own)
-        coarse, liking = self.coarse(query.vector, category, cheap)
+        coarse = self.coarse_features(places, here_km2, near_likely, own)
 
-        same_category = as_float(ops.equal(per_query(context.category), per_entry(category)))
+        in_category = ops.matmul(visited, as_float(ops.equal(per_query(query.categories), per_entry(category))))
         share, prior = per_entry(tensors.take("category_share", places)), constants.category_prior_places
-        linked, users = tensors.links(context.last(context.anchor))
-        is_link = ops.equal(ops.expand_dims(linked, 3), ops.reshape(places, [-1, 1, 1, places.shape[1]]))
+        linked, users = tensors.links(ops.maximum(query.last_place, 0))
+        is_link = ops.equal(ops.expand_dims(linked, 3), places[:, None, None])
         link_users = ops.sum(ops.where(is_link, ops.expand_dims(users, 3), 0.0), axis=2)
-        features = {
-            "distance": -cheap["closeness"],
-            "near_likely_places": cheap["near_likely_places"],
+        column = np.arange(tensors.catalog.recent_visitors.shape[1], dtype=np.float32)
+        recent = dot(as_float(ops.equal(ops.floor(per_query(query.period)), column)), tensors.take("recent", places))
+        accuracy, closeness = ops.zeros_like(here_km2), ops.zeros_like(here_km2)
+        if point is not None:
+            given, km = per_query(as_float(point.accuracy_km > 0)), per_query(point.accuracy_km) + 1e-6
+            accuracy += given * (1.0 - 0.25 * ops.log(km))
+            closeness += given / (1.0 + squared_chords(point.position, position) / (km * km))
+        return coarse, {
+            "distance": -coarse["closeness"],
+            "near_likely_places": coarse["near_likely_places"],
             "near_own_places": _log_density(near_all),
             "building": _log_density(ops.matmul(visited, constants.building_km2 / (km2 + constants.building_km2))),
             "neighbourhood": _log_density(ops.matmul(spread, 1.0 / (km2 + constants.neighbourhood_km2))),
-            "popularity": cheap["popularity"] - 1.0,
+            "popularity": coarse["popularity"] - 1.0,
+            "recent_visitors": ops.log1p(2.0 * recent),
             "tight_spacing": per_entry(tensors.take("tight", places)),
-            "wide_spacing": cheap["wide_spacing"],
-            "liking": liking,
-            "category_habit": ops.log((ops.matmul(visited, same_category) + prior * share) / (share * (count + prior))),
-            "same_category": context.last(same_category),
-            "links": ops.log1p(ops.relu(link_users - own)) * per_query(as_float(context.last(context.known))),
-            "timeliness": self.timeliness(context, places, own),
+            "wide_spacing": coarse["wide_spacing"],
+            "category_appeal": per_entry(tensors.take("category_appeal", places)),
+            "category_habit": ops.log((in_category + prior * share) / (share * (count + prior))),
+            "category_hours": dot(query.waves, tensors.take("category_rhythm", category)),
+            "same_category": as_float(ops.equal(per_query(query.last_category), per_entry(category))),
+            "links": ops.log1p(ops.relu(link_users - own)) * per_query(as_float(query.last_place >= 0)),
+            "timeliness": self.timeliness(query.waves, places, own),
+            "point_accuracy": accuracy,
+            "point_closeness": closeness,
         }
-        return coarse, coarse + self.fine(query.vector, features)
+
+    def logits(self, query: DiscoveryQuery, places: Tensor, coarse: dict, fine: dict) -> tuple[Tensor, Tensor]:
+        """The coarse logits and the fine stage's corrections, `(B, Q, C)`, from `features`."""
+        logits, liking = self.coarse(query.vector, self.tensors.take("category", places), coarse)
+        return logits, self.fine(query.vector, fine | {"liking": liking})
 
     def scan(self, context: Context, query: DiscoveryQuery) -> Tensor:
         """The coarse logits, `(B, public)`, for windows of one query."""
         groups, public = Groups(context.key), slice(self.width)
         by_place = ops.where(groups.is_first(), groups.sum(query.revisit_weights)[:, 0], 0.0)
         weights, entries = ops.top_k(by_place, min(self.constants.scanned_places, context.length))
-        anchors = ops.concatenate([context.anchor[:, -1:], pick(context.anchor, entries)], axis=1)
-        km2 = squared_chords(self.tensors.locate(anchors), self.tensors.locate(public))
+        likely = gather(ops.reshape(context.position, [3, -1]), flat_index(entries, context.length), axis=1)
+        km2 = squared_chords(ops.concatenate([context.here, likely], axis=2), self.tensors.locate(public))
         density = ops.matmul(per_entry(ops.pad(weights, [(0, 0), (1, 0)])), 1.0 / (km2 + self.constants.block_km2))
         features = self.coarse_features(public, km2[:, :1], density)
         return self.coarse(query.vector, self.tensors.take("category", public), features)[0][:, 0]
 
-    def distribution(self, context: Context, query: DiscoveryQuery) -> Tensor:
-        """`(B, public)`: the probability of each place, given that the next one is public and new to the user."""
+    def new_places(self, context: Context, query: DiscoveryQuery, knows_points: bool) -> NewPlaces:
+        """Filters add places to the shortlist, and change the score of no other.
+
+        Without a point, the fine stage shares out again the probability of the unfiltered shortlist. With one, a model
+        that `knows_points` has also learned how much there is to share.
+        """
         public_visit = as_float(ops.logical_and(context.real, context.key < self.width))
         is_new = sum_into(public_visit, ops.clip(context.key, 0, self.width - 1), self.width) < 0.5
-        coarse = ops.where(is_new, ops.softmax(ops.where(is_new, self.scan(context, query), MASKED)) + TINY, 0.0)
-        shares, shortlist = ops.top_k(coarse, min(self.constants.shortlist, self.width))
-        _, fine = self(context, query, shortlist)
-        fine = ops.softmax(ops.where(shares > 0, fine[:, 0], MASKED)) * ops.sum(shares, axis=1, keepdims=True)
-        flat = ops.reshape(flat_index(shortlist, self.width), [-1, 1])
-        refined = ops.scatter_update(ops.reshape(coarse, [-1]), flat, ops.reshape(fine, [-1]))
-        return ops.reshape(refined, [-1, self.width])
+        weights = ops.softmax(ops.where(is_new, self.scan(context, query), MASKED))
+        weights, power, point = weights + 1e-36, 1.0, context.point
+        if point is not None:
+            power, prior = self.power(point, knows_points), weights
+
+            def given_point() -> Tensor:
+                likelihood = evidence.likelihood(point, self.tensors.locate(slice(self.width)), self.constants)
+                return ops.exp(power * ops.log(prior * likelihood + 1e-36))
+
+            weights = ops.cond(ops.any(point.accuracy_km > 0), given_point, lambda: prior)
+        weights = ops.where(is_new, weights, 0.0)
+        size = min(self.constants.shortlist, self.width)
+        shares, shortlist = ops.top_k(weights, size)
+        if context.allowed is not None and self.tensors.public:
+            shares, shortlist = self._with_allowed(context, weights, shares, shortlist)
+
+        corrections = self.logits(query, shortlist, *self.features(query, shortlist, point=point))[1][:, 0]
+        refined = shares * ops.exp(ops.clip(power * corrections, -40.0, 40.0))
+        scale = ops.sum(shares[:, :size], 1, keepdims=True) / (ops.sum(refined[:, :size], 1, keepdims=True) + 1e-37)
+        if point is not None and knows_points:
+            scale = ops.where(point.accuracy_km > 0, 1.0, scale)
+        # Entries that only fill a row's shortlist go to a spare column.
+        flat = flat_index(ops.where(shares > 0, shortlist, self.width), self.width + 1)
+        spare = ops.reshape(ops.pad(weights, [(0, 0), (0, 1)]), [-1])
+        spare = ops.scatter_update(spare, ops.reshape(flat, [-1, 1]), ops.reshape(refined * scale, [-1]))
+        total = ops.sum(weights, 1, keepdims=True) + ops.sum((refined * scale - shares)[:, :size], 1, keepdims=True)
+        return NewPlaces(ops.reshape(spare, [-1, self.width + 1])[:, :-1], is_new, total, shortlist)
+
+    def power(self, point: Point, knows_points: bool) -> Tensor:
+        """`(B, 1)`: what each place's weight is raised to. As trained, a model is too sure among neighbours."""
+        return ops.where(point.accuracy_km > 0, self.constants.point_power if knows_points else 1.0, 1.0)
+
+    def _with_allowed(self, context: Context, weights: Tensor, shares: Tensor, shortlist: Tensor) -> tuple:
+        """Adds the best allowed places, until the shortlist has as many of them as are wanted."""
+        size, has = shares.shape[1], ops.sum(ops.cast(pick(context.allowed, shortlist), "int32"), axis=1)
+        others = ops.where(context.allowed, weights, 0.0) * (
+            1.0 - sum_into(ops.ones_like(shares), shortlist, self.width)
+        )
+        if context.wanted is None:  # a fixed shape, for XLA
+            missing, most = self.constants.refill - has, min(self.constants.refill, size)
+        else:
+            missing = ops.maximum(context.wanted, self.constants.refill) - has
+            most = ops.clip(ops.max(missing), 0, self.width)
+        more_shares, more = ops.top_k(others, most)
+        more_shares *= as_float(ops.arange(most, dtype="int32") < ops.expand_dims(missing, 1))
+        return ops.concatenate([shares, more_shares], axis=1), ops.concatenate([shortlist, more], axis=1)
+
+
+def _category_statistics(catalog: Catalog, prior_visitors: float) -> dict[str, np.ndarray]:
+    """For each place, its category's share of all visitors, and how many a public place of it gets, against any."""
+    kinds, public = len(catalog.categories) + 1, slice(max(catalog.public, 1))
+    visitors = np.bincount(catalog.category, catalog.visitors, kinds)
+    # A few busy places must not speak for the quiet ones, which are those that need their category.
+    seen, places = (np.bincount(catalog.category[public], x, kinds) for x in (np.log1p(catalog.visitors[public]), None))
+    usual = max(seen.sum() / places.sum(), 1e-6)
+    rhythm = np.stack([np.bincount(catalog.category, wave, kinds) for wave in catalog.rhythm.T], axis=1)
+    return {
+        "category_share": (np.maximum(visitors, 0.5) / max(visitors.sum(), 1))[catalog.category],
+        "category_appeal": np.log((seen + prior_visitors * usual) / (places + prior_visitors) / usual)[
+            catalog.category
+        ],
+        "category_rhythm": 2 * rhythm / (visitors[:, None] + prior_visitors),
+    }
 
 
 def _log_density(density: Tensor) -> Tensor:

@@ -56,6 +56,9 @@ def compare(
     sweep: Sweep | None = None,
     against: str | None = None,
     split_at: Sequence[Any] | None = None,
+    listings: Any = None,
+    min_visitors: int | None = None,
+    private_categories: Iterable[str] = (),
     max_queries: int | None = None,
     progress: bool = True,
 ) -> Comparison:
@@ -65,7 +68,7 @@ def compare(
         check_ins: Anything that `read_checkins` takes.
         out: A new folder, or that of an earlier comparison on the same split.
         models: Names, or variants such as `"dlan:friends=0"`. By default every model, or `dlan-paper` in a sweep.
-        protocol, split_at: As for `prepare`.
+        protocol, split_at, listings, min_visitors, private_categories: As for `prepare`.
         seeds: How many times each model is trained, with the seeds from 0.
         settings: Changes for every model that has them.
         sweep: A setting and its values, such as `("d", [10, 20, 30])`.
@@ -81,7 +84,8 @@ def compare(
     if against is not None:
         check_choice("row to test against", against, [entry.label for entry in entries])
     check_options(Path(out), seeds, max_queries)
-    cache = RunCache(out, prepare(check_ins, protocol, split_at=split_at), max_queries, Progress(progress))
+    rules = {"listings": listings, "min_visitors": min_visitors, "private_categories": private_categories}
+    cache = RunCache(out, prepare(check_ins, protocol, split_at=split_at, **rules), max_queries, Progress(progress))
 
     runs, failures = run_all(cache, entries, seeds)
     results = results_of(runs, against)

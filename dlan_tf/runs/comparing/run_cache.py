@@ -16,6 +16,7 @@ import pandas as pd
 
 from dlan_tf.data.columns import USER
 from dlan_tf.data.preparing.prepared import Prepared
+from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.metrics import WITHOUT_TIME
 from dlan_tf.models import format_1
@@ -64,20 +65,22 @@ class RunCache:
             "split": _digest(np.packbits([split.train, split.validation, split.test]).tobytes()),
             "queries": {name: len(part.sample(self.max_queries)) for name, part in self.data.held_out.items()},
         }
+        catalog = self.data.catalog
+        identity["places"] = catalog.digest if catalog.has_listings or catalog.privacy != Privacy() else None
         check_resumable(self.out)
         if not file.exists():
             self.out.mkdir(parents=True, exist_ok=True)
             write_json(file, {"format_version": FORMAT_VERSION, **identity})
         try:
             earlier = json.loads(file.read_bytes())
-            changed = [name for name, value in identity.items() if earlier[name] != value]
+            changed = [name for name, value in identity.items() if earlier.get(name) != value]
             changed += ["format, which is a later dlan-tf's"] * (earlier["format_version"] > FORMAT_VERSION)
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{file}: damaged, or not written by `dlan compare`. Give another --out.") from None
         if changed:
             raise InputError(
                 f"{self.out} holds a comparison that differs in its {changed[0]}. Give another --out, or go on with "
-                "the same DATA, --protocol, --split-at and --max-queries."
+                "the same DATA, --protocol, --split-at, --listings and --max-queries."
             )
         (self.out / "cells").mkdir(exist_ok=True)
         for kept in (self.out / "cells").glob("*.parquet"):

@@ -18,7 +18,6 @@ from matplotlib.figure import Figure
 from dlan_tf import plots
 from dlan_tf.data.columns import TIME, USER
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.data.preparing.protocols import MIN_VISITORS
 from dlan_tf.data.preparing.windows import WINDOW
 from dlan_tf.data.reading.history import read_history
 from dlan_tf.data.reading.skipping import REASONS
@@ -47,8 +46,8 @@ def report(
 ) -> Path:
     """Writes a run's report, and returns its path.
 
-    Every figure comes from the run's stored held-out predictions. By default the page names no user, and shows only
-    places with three or more visitors.
+    Every figure comes from the run's stored held-out predictions. By default the page names no user, and shows no
+    private place.
 
     Args:
         run: What `train` returned, or its folder.
@@ -121,7 +120,7 @@ def _contents(run: Run, catalog: Catalog) -> dict[str, Any]:
         "run": metrics,
         "headings": HEADINGS,
         "rows": held_out_rows(run.predictions, metrics["uses_query_time"]),
-        "comparison": compare_with_counting(test, metrics["model"], metrics["uses_query_time"]),
+        "comparison": compare_with_counting(test, metrics["model"]),
         "test": {
             "queries": len(test),
             "users": test[USER].nunique(),
@@ -133,7 +132,6 @@ def _contents(run: Run, catalog: Catalog) -> dict[str, Any]:
         "pictures": pictures,
         "reasons": {reason: words for reason, (words, *_) in REASONS.items()},
         "places": {"all": len(catalog), "shared": len(places), "top": _records(places.head(TOP_PLACES).reset_index())},
-        "min_visitors": MIN_VISITORS,
         "window": WINDOW,
     }
 

@@ -19,11 +19,11 @@ class Row(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """The model and the counting baselines, best first, on the queries that all of them answered."""
+    """The counting baselines on the queries that all of them answered, and the model against the best on all."""
 
-    model: list[Row]
-    counters: list[Row]
-    lead: Difference  # in MRR@20, over the first counter
+    counters: list[Row]  # best first
+    best: float  # its MRR@20
+    lead: Difference
 
 
 def _row(label: str, queries: pd.DataFrame, column: str = "rank") -> Row:
@@ -44,7 +44,7 @@ def held_out_rows(predictions: pd.DataFrame, uses_time: bool) -> list[Row]:
     return [row for row in rows if row.queries]
 
 
-def compare_with_counting(test: pd.DataFrame, model: str, uses_time: bool) -> Comparison | None:
+def compare_with_counting(test: pd.DataFrame, model: str) -> Comparison | None:
     others = (f"rank{WITHOUT_TIME}", f"rank_{model}")
     columns = [column for column in test if column.startswith("rank_") and column not in others]
     sample = test.dropna(subset=columns)
@@ -52,8 +52,7 @@ def compare_with_counting(test: pd.DataFrame, model: str, uses_time: bool) -> Co
         return None
     counters = [_row(column.removeprefix("rank_"), sample, column) for column in columns]
     counters.sort(key=lambda row: -row.cells["mrr@20"].mean)
-    own = [_row(model, sample)]
-    if uses_time:
-        own.append(_row(f"{model}, time withheld", sample, f"rank{WITHOUT_TIME}"))
-    ours, theirs = (scores(sample, column)["mrr@20"] for column in ("rank", f"rank_{counters[0].label}"))
-    return Comparison(own, counters, paired_test(ours, theirs, sample[USER]))
+    best = f"rank_{counters[0].label}"
+    asked = test.dropna(subset=best)
+    ours, theirs = (scores(asked, column)["mrr@20"] for column in ("rank", best))
+    return Comparison(counters, theirs.mean(), paired_test(ours, theirs, asked[USER]))

@@ -6,7 +6,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from dlan_tf.data.preparing.prepared import Prepared
+import numpy as np
+
+from dlan_tf.data.preparing.prepared import Prepared, catalog_of
 from dlan_tf.models.registry import create_model, settings_of
 from dlan_tf.runs.folder import Run
 from dlan_tf.runs.training.fine_tune import fine_tune
@@ -23,7 +25,13 @@ class NewRun:
         self.describe = data.describe
         sizes = "/".join(str(part.sum()) for part in (data.split.train, data.split.validation, data.split.test))
         full_settings = dataclasses.asdict(settings_of(name, **settings))
-        self.recipe = {"model": name, "protocol": data.protocol, "the split": sizes, **full_settings}
+        self.recipe = {
+            "model": name,
+            "protocol": data.protocol,
+            "the split": sizes,
+            "places": data.catalog.digest,
+            **full_settings,
+        }
 
     def run(self, job: Job, max_queries: int | None) -> Run:
         run = self.fit_and_score(job, max_queries)
@@ -31,7 +39,9 @@ class NewRun:
         if self.data.protocol == "time":
             # A model that stops on validation learns slowly. For the others, a second pass overfits the newest rows.
             epochs = max(len(run.metrics["epochs"]) // 2, 1) if run.model.settings.patience else 1
-            run.model = fine_tune(run.model, self.log, {}, epochs, job)
+            whole = dataclasses.replace(self.data.split, train=np.ones(len(self.log), bool))
+            catalog = catalog_of(whole, self.data.catalog.privacy, self.data.listings)
+            run.model = fine_tune(run.model, self.log, catalog, {}, epochs, job)
         run.model = run.model.copy()
         return run
 

@@ -11,6 +11,7 @@ from dlan_tf.evaluation.breakdown import breakdown
 from dlan_tf.evaluation.evaluate import score_parts
 from dlan_tf.evaluation.metrics import per_query, summarize_parts
 from dlan_tf.evaluation.predictions import outcomes
+from dlan_tf.evaluation.uses import USE_QUERIES, score_uses
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.registry import COUNTING_BASELINES, create_model
 from dlan_tf.runs.folder import FORMAT_VERSION, Run
@@ -34,6 +35,7 @@ def score(model: Recommender, held_out: Mapping[str, Queries], curve: Curve, job
         "uses_query_time": model.uses_query_time,
         "parameters": sum(int(np.prod(weight.shape)) for weight in model.trainable_weights),
         "held_out_queries": {name: len(queries) for name, queries in held_out.items()},
+        "left_out_queries": {name: queries.left_out for name, queries in held_out.items()},
         "epochs": curve,
         "versions": versions(),
     }
@@ -60,4 +62,6 @@ def add_counting_baselines(run: Run, test: Queries) -> None:
             add(best, test.sample(scored))
         queries = run.predictions[run.predictions["part"] == "test"]
         run.metrics |= {"best_counter": best.name, "breakdown": breakdown(queries, best.name)}
+        if not run.model.catalog.ranks_all:
+            run.metrics["uses"] = score_uses(run.model, test, min(USE_QUERIES, len(sample)))
     run.predictions = run.predictions.reset_index(drop=True)

@@ -4,16 +4,15 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import dlan_tf
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import protocols
-from dlan_tf.data.preparing.prepared import prepare
-from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
-from dlan_tf.data.reading.reader import read_checkins
+from dlan_tf.data.preparing.prepared import prepare, read_log
+from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.summary import format_summary
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.models.saving import load_model
@@ -36,6 +35,9 @@ def train(
     settings: Mapping[str, Any] | None = None,
     split_at: Sequence[Any] | None = None,
     from_run: str | os.PathLike[str] | None = None,
+    listings: Any = None,
+    min_visitors: int | None = None,
+    private_categories: Iterable[str] = (),
     max_queries: int | None = None,
     strategy: Any = "auto",
     precision: str = "auto",
@@ -52,7 +54,8 @@ def train(
         check_ins: Anything that `read_checkins` takes.
         out: A new folder for the run. With `None`, nothing is written.
         model: A model's name; `"dlan"` by default.
-        protocol, split_at: As for `prepare`.
+        protocol, split_at, listings, min_visitors, private_categories: As for `prepare`. With `from_run`, the last
+            three are by default the earlier run's.
         seed: The same seed, data and settings give the same model.
         settings: Changes to the model's settings, such as `{"epochs": 5}`.
         from_run: An earlier run to fine-tune. `check_ins` is then the whole current log, and the metrics are the
@@ -80,12 +83,17 @@ def train(
                 )
             if out and devices.is_chief:
                 stack.enter_context(unfinished.claim(out))
-            check_ins = read_checkins(check_ins)
+            earlier = None if from_run is None else load_model(from_run)
+            check_ins, listings = read_log(check_ins, listings, Privacy().changed(None, private_categories))
             plan: NewRun | FineTuning
-            if from_run is None:
-                plan = NewRun(prepare(check_ins, protocol, split_at=split_at, seed=seed), model or "dlan", settings)
+            if earlier is None:
+                rules = {"listings": listings, "min_visitors": min_visitors, "private_categories": private_categories}
+                plan = NewRun(
+                    prepare(check_ins, protocol, split_at=split_at, seed=seed, **rules), model or "dlan", settings
+                )
             else:
-                plan = FineTuning(load_model(from_run), SortedCheckIns.of(check_ins), settings)
+                privacy = earlier.catalog.privacy.changed(min_visitors, private_categories)
+                plan = FineTuning(earlier, check_ins, settings, privacy, listings)
         fingerprint = plan.log.fingerprint()
         data = f"{len(plan.log):,} check-ins with fingerprint {fingerprint}"
         resumed = _begin(job, plan.recipe | {"data": data, "seed": seed})
@@ -98,6 +106,7 @@ def train(
             "resumed": resumed,
             "settings": dataclasses.asdict(run.model.settings),
             "data": {**check_ins.attrs["summary"], "fingerprint": fingerprint},
+            "listings": None if listings is None else listings.attrs["summary"],
             "trained_until": iso(run.model.trained_until),
             "seconds": round(time.perf_counter() - began, 1),
         }

@@ -58,6 +58,8 @@ def literal_trajectory(log):
 )
 def test_a_protocol_equals_its_literal_reading(protocol, literal, seed):
     log = random_log(seed)
+    # Rows of one second are in no order of the table's, so the literal readings are given ours.
+    log = log.iloc[SortedCheckIns.of(log).row].reset_index(drop=True)
     expected = literal(log)
     if any(part.empty for part in expected):
         with pytest.raises(dlan_tf.InputError, match="too small to split"):
@@ -69,9 +71,12 @@ def test_a_protocol_equals_its_literal_reading(protocol, literal, seed):
     assert len(parts.log) + sum(parts.dropped.values()) == len(log)
 
 
-def test_rows_of_the_same_second_keep_the_order_of_the_file():
+def test_the_order_of_rows_of_one_second_is_neither_the_tables_nor_that_of_their_ids():
+    rows = [("a", place, day * 24) for day in range(40) for place in "xyz"]
+    one, other = (SortedCheckIns.of(log_of(each)) for each in (rows, rows[::-1]))
+    assert list(one.place) == list(other.place) and len({tuple(day) for day in one.place.reshape(-1, 3)}) == 6
     log = SortedCheckIns.of(log_of([("a", "z", 2), ("b", "x", 0), ("a", "y", 2), ("a", "x", 1)]))
-    assert list(log.place_ids[log.place]) == ["x", "z", "y", "x"]
+    assert list(log.tied_before) == [0, 0, 1, 0]
     assert list(log.step) == [0, 1, 2, 0]
 
 

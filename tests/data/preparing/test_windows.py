@@ -30,7 +30,9 @@ def test_a_held_out_window_is_the_users_latest_rows_before_the_query():
     queries, encoded = data.held_out["test"], data.encoded
     window, target = next(queries.batches(len(queries) + 3))
     for number, row in enumerate(queries.rows):
-        earlier = encoded.place[:row][encoded.user[:row] == encoded.user[row]][-WINDOW:]
+        earlier = encoded.place[(encoded.log.user == encoded.log.user[row]) & (encoded.time < encoded.time[row])][
+            -WINDOW:
+        ]
         assert list(window["place"][number]) == [-1] * (WINDOW - len(earlier)) + list(earlier)
     assert list(target["place"][:, 0]) == [*encoded.place[queries.rows], -1, -1, -1]
 

@@ -12,8 +12,8 @@ CATALOG = catalog_of(log_of([*ROWS, *((user, "home", hour) for user in "ab" for 
 def test_a_place_with_two_visitors_is_not_drawn_and_does_not_move_the_frame():
     (axes,) = plots.places_map(CATALOG).axes
     assert len(axes.collections[0].get_offsets()) == 3 and axes.get_xlim()[1] < 2
-    assert len(plots.places_map(CATALOG, min_visitors=1).axes[0].collections[0].get_offsets()) == 4
-    with pytest.raises(InputError, match="no place has 4 or more visitors"):
+    assert len(plots.places_map(CATALOG, min_visitors=1).axes[0].collections[0].get_offsets()) == 3
+    with pytest.raises(InputError, match="no public place has 4 or more visitors"):
         plots.places_map(CATALOG, min_visitors=4)
 
 

@@ -42,7 +42,7 @@ def test_numbers_in_one_building_do_not_cover_each_other():
 
 
 def test_a_recommendation_in_another_city_gets_its_own_panel():
-    log = log_of([("a", "here", 0), ("b", "there", 0)], {"there": (35.7, 139.7)})
+    log = log_of([("a", "here", 0), *((user, "there", 0) for user in "bcd")], {"there": (35.7, 139.7)})
     figure = plots.history_map(catalog_of(log), log, picks(["here", "there"]), listing=False)
     assert sorted([text.get_text() for text in axes.texts[1:]] for axes in figure.axes) == [["1"], ["2"]]
 

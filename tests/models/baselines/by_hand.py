@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 
-from dlan_tf.data.preparing.catalog import EARTH_RADIUS_KM
+from dlan_tf.data.globe import EARTH_RADIUS_KM
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.models import ranking

@@ -37,13 +37,13 @@ def asked(small_data):
 def test_the_scan_of_the_catalog_gives_the_coarse_score_that_training_learns(asked):
     model, context, query = asked
     public = np.tile(np.arange(model.catalog.public, dtype=np.int32), (4, 1))
-    trained, _ = model.discovery(context, query, public)
+    trained, _ = model.discovery.logits(query, public, *model.discovery.features(query, public))
     np.testing.assert_allclose(model.discovery.scan(context, query), trained[:, 0], atol=1e-4)
 
 
 def test_the_fine_stage_shares_out_the_shortlist_and_changes_nothing_else(asked):
     model, context, query = asked
-    shares = model.discovery.distribution(context, query).numpy()
+    shares = model.discovery.new_places(context, query, knows_points=True).weights.numpy()
     np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-5)
     for row, logits in enumerate(model.discovery.scan(context, query).numpy()):
         is_new = ~np.isin(np.arange(len(logits)), context.key[row])

@@ -49,7 +49,7 @@ def test_scores_ignore_padding_and_the_rest_of_the_batch(model, small_data):
     padding = window["place"][row] < 0
     alone = {name: values[row : row + 1].copy() for name, values in window.items()}
     alone["time"][0, padding] = 12345
-    short = alone | {name: alone[name][:, padding.sum() - 1 :] for name in ("place", "time")}
+    short = alone | {name: alone[name][:, padding.sum() - 1 :] for name in alone if alone[name].shape[-1] == 256}
     scores, public = model(window)[row].numpy(), small_data.catalog.public
     np.testing.assert_allclose(model(alone)[0], scores, atol=1e-6)
     np.testing.assert_allclose(model(short)[0], np.r_[scores[:public], scores[public + padding.sum() - 1 :]], atol=1e-6)

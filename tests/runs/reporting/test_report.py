@@ -6,6 +6,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -42,13 +43,15 @@ def test_the_command_needs_no_tensorflow_and_names_no_user(small_run, small_city
     assert not set(re.findall(r"\w+", text)) & set(small_city["user_id"])
 
 
-def test_places_with_few_visitors_stay_out_under_any_protocol(small_run, tmp_path):
+def test_private_places_stay_out_under_any_protocol(small_run, tmp_path):
     catalog = small_run.model.catalog
-    visitors = catalog.visitors.clip(max=2)
+    frequented = np.zeros(len(catalog), bool)
     names = pd.Index([f"Place {number}." for number in range(len(catalog))])
-    run = variant(small_run, metrics={"protocol": "paper"}, visitors=visitors, names=names, min_visitors=0)
-    assert "there is no map" in words(dlan_tf.report(run, tmp_path / "page.html"))
-    visitors[0] = 3
+    changes = {"metrics": {"protocol": "paper"}, "names": names, "public": len(catalog), "ranks_all": True}
+    assert "there is no map" in words(
+        dlan_tf.report(variant(small_run, frequented=frequented, **changes), tmp_path / "page.html")
+    )
+    run = variant(small_run, frequented=np.arange(len(catalog)) == 0, **changes)
     assert re.findall(r"Place \d+\.", words(dlan_tf.report(run, tmp_path / "page.html"))) == ["Place 0."]
 
 

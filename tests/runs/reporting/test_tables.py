@@ -15,19 +15,17 @@ TEST = pd.DataFrame(
 
 
 def test_everyone_is_scored_on_the_counters_sample_and_rank_zero_is_a_miss():
-    model, counters, lead = compare_with_counting(TEST, "dlan", uses_time=True)
-    assert [(row.label, row.queries, row.cells["mrr@20"].mean) for row in model + counters] == [
-        ("dlan", 2, 0.5),
-        ("dlan, time withheld", 2, 0.25),
+    counters, best, lead = compare_with_counting(TEST, "dlan")
+    assert [(row.label, row.queries, row.cells["mrr@20"].mean) for row in counters] == [
         ("markov", 2, 0.25),
         ("nearby", 2, 0.0),
     ]
-    assert lead.mean == pytest.approx(0.25)
+    assert (best, lead.mean) == pytest.approx((0.25, 0.25))
 
 
 def test_a_counter_is_not_compared_with_itself():
-    assert [row.label for row in compare_with_counting(TEST, "markov", uses_time=False).counters] == ["nearby"]
+    assert [row.label for row in compare_with_counting(TEST, "markov").counters] == ["nearby"]
 
 
 def test_there_is_no_comparison_without_counters():
-    assert compare_with_counting(TEST[["user_id", "rank", "rank_without_time"]], "dlan", uses_time=True) is None
+    assert compare_with_counting(TEST[["user_id", "rank", "rank_without_time"]], "dlan") is None
