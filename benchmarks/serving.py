@@ -4,7 +4,9 @@ Each server has its own process. The kinds of call take turns, so that a busy ma
   bare        a bare Python gRPC server on a do-nothing SavedModel: the floor
   do_nothing  `dlan serve` on that model: what the server costs without the model
   grpc, rest  `dlan serve` on the real model, with the request built ahead of time
-  client      the same through `Client.recommend`, from a DataFrame to a DataFrame
+  recommend, position
+              the signature `recommend` with the histories' coordinates, without a point and with one
+  client      the first of those through `Client.recommend`, from a DataFrame to a DataFrame
   batch       64 queries in one gRPC request
 
 example: python -m benchmarks.serving models/dlan checkins.csv
@@ -19,11 +21,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import dlan_tf
 from benchmarks import serving_floor
 from benchmarks.serving_callers import over_grpc, over_rest
 from benchmarks.serving_setup import USERS, long_histories, parser_for, queries, running, serve_arguments
+from dlan_tf.inference.requests import Requests
+from dlan_tf.inference.signatures import examples
 
 CALLS_PER_TURN = 20
 
@@ -48,6 +53,12 @@ def main() -> None:
     histories = long_histories(args.checkins)
     singles, batch = queries(histories)
     one_user = histories[histories["user_id"] == batch["user_id"][0]]
+    last = histories.groupby("user_id").last()
+    last_places = {user: (row.latitude, row.longitude) for user, row in last.iterrows()}
+
+    def as_examples(**arguments: object) -> list[dict[str, np.ndarray]]:
+        at = last["timestamp"] + pd.Timedelta(hours=1)
+        return [examples([request]) for request in Requests(histories, None, "UTC", at=at, **arguments)]
 
     with ExitStack() as stack:
         empty_base = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -62,6 +73,8 @@ def main() -> None:
             "do_nothing": over_grpc(do_nothing.grpc_address, singles),
             "grpc": over_grpc(real.grpc_address, singles),
             "rest": over_rest(real.rest_address, singles),
+            "recommend": over_grpc(real.grpc_address, as_examples(), "recommend"),
+            "position": over_grpc(real.grpc_address, as_examples(near=last_places, accuracy_m=50), "recommend"),
             "client": lambda _: client.recommend(one_user, at=batch["query_time"][0]),
             "batch": over_grpc(real.grpc_address, [batch]),
         }

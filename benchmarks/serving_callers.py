@@ -14,14 +14,14 @@ Caller = Callable[[int], int | None]
 TIMEOUT_SECONDS = 30
 
 
-def over_grpc(address: str, queries: Sequence[dict[str, np.ndarray]]) -> Caller:
+def over_grpc(address: str, queries: Sequence[dict[str, np.ndarray]], signature: str = "serving_default") -> Caller:
     # Without a pool of its own, every channel to one address would share a connection.
     stub = PredictionServiceStub(grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)]))
-    requests = [predict_request("serving_default", inputs) for inputs in queries]
+    requests = [predict_request(signature, inputs) for inputs in queries]
 
     def call(index: int) -> int:
         response = stub.Predict(requests[index % len(requests)], timeout=TIMEOUT_SECONDS)
-        if not response.outputs["poi_ids"].string_val:
+        if not response.outputs["scores"].float_val:
             raise RuntimeError("The answer holds no places.")
         return response.model_spec.version.value
 

@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 
 import dlan_tf
-from dlan_tf.inference.requests import Requests
+from dlan_tf.inference.requests import Requests, as_texts
 from dlan_tf.inference.signatures import padded
 
 HISTORY_LENGTH = 256
@@ -42,6 +42,7 @@ def long_histories(source: str) -> pd.DataFrame:
 def queries(histories: pd.DataFrame) -> tuple[list[dict[str, np.ndarray]], dict[str, np.ndarray]]:
     """64 queries for the top 10, an hour after each history ends: one by one, and as a batch."""
     everyone = padded(list(Requests(histories, None, "UTC")), "serving_default")
+    everyone["history_poi_ids"] = as_texts(everyone["history_poi_ids"])
     everyone["query_time"] = everyone["history_timestamps"][:, -1] + 3600
     rows = np.arange(USERS) % len(everyone["user_id"])
     singles = [{name: array[[row]] for name, array in everyone.items()} for row in rows]

@@ -23,9 +23,7 @@ def run(args: argparse.Namespace) -> None:
         check_free(args.out)
         args.out.mkdir(exist_ok=True)
         _demo(args.out)
-        print(
-            f"\nIts map is {args.out / 'map.png'}. To serve again: dlan serve {args.out / 'models' / 'dlan'}"
-        )
+        print(f"\nIts map is {args.out / 'map.png'}. To serve again: dlan serve {args.out / 'models' / 'dlan'}")
     else:
         with tempfile.TemporaryDirectory() as folder:
             _demo(Path(folder))

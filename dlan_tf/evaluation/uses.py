@@ -1,5 +1,6 @@
 """How good the lists are for each thing that an app asks, through the very graph that is served."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ class Use(NamedTuple):
     first_visits: bool | None  # which queries: first visits, revisits or all
     accuracy_m: int
     metric: str
+    far_off: float = 0.0  # the share of points that are five times as far off as their accuracy says
 
 
 USES = {
@@ -37,7 +39,9 @@ USES = {
 }
 
 
-def score_uses(model: Recommender, queries: Queries, most: int = USE_QUERIES) -> dict[str, Any]:
+def score_uses(
+    model: Recommender, queries: Queries, most: int = USE_QUERIES, uses: Mapping[str, Use] = USES
+) -> dict[str, Any]:
     """For each use: its `metric` on a sample of `queries`, for the `model` and for `counting`.
 
     Each of the two has the metric's `mean`, `low` and `high`, the top score's `calibration_error`, and `coverage@10`:
@@ -53,13 +57,13 @@ def score_uses(model: Recommender, queries: Queries, most: int = USE_QUERIES) ->
     degrees[known] = np.c_[catalog.latitude, catalog.longitude][place[known]]
 
     found = {}
-    for name, use in USES.items():
+    for name, use in uses.items():
         rows = queries.rows if use.first_visits is None else queries.rows[is_first == use.first_visits]
         rows = Queries(queries.encoded, rows[degrees[rows].any(axis=1) | (not use.accuracy_m)]).sample(most).rows
         if not len(rows):
             continue
         users, requests = log.user_ids[log.user[rows]], []
-        for row, user, point in zip(rows, users, _noisy(degrees[rows], use.accuracy_m), strict=True):
+        for row, user, point in zip(rows, users, _noisy(degrees[rows], use), strict=True):
             request = {
                 USER: user,
                 "query_time": int(log.time[row]),
@@ -83,8 +87,11 @@ def score_uses(model: Recommender, queries: Queries, most: int = USE_QUERIES) ->
     return found
 
 
-def _noisy(degrees: np.ndarray, accuracy_m: int) -> list[list[float]]:
-    sigma = np.degrees(accuracy_m / 1000 / SIGMAS_IN_ACCURACY / EARTH_RADIUS_KM)
-    north, east = np.random.default_rng(0).normal(0, sigma, (2, len(degrees)))
+def _noisy(degrees: np.ndarray, use: Use) -> list[list[float]]:
+    generator = np.random.default_rng(0)
+    sigma = np.degrees(use.accuracy_m / 1000 / SIGMAS_IN_ACCURACY / EARTH_RADIUS_KM)
+    north, east = generator.normal(0, sigma, (2, len(degrees))) * np.where(
+        generator.random(len(degrees)) < use.far_off, 5, 1
+    )
     longitude = degrees[:, 1] + east / np.cos(np.radians(degrees[:, 0]))
     return np.c_[(degrees[:, 0] + north).clip(-90, 90), (longitude + 180) % 360 - 180].tolist()

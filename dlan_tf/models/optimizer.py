@@ -49,12 +49,19 @@ class LazyAdamW(internals.AdamWithSharedRates):
         state = variable, *moments
         if id(weight) in self._regularized:
             learning_rate = learning_rate[0] * REGULARIZED_RATE, learning_rate[1] * REGULARIZED_DECAY
-        if not hasattr(gradient, "indices"):
+        if not internals.ON_TENSORFLOW:
             for old, new in zip(state, self._updated(gradient, *state, *learning_rate), strict=True):
                 self.assign(old, new)
             return
         import tensorflow as tf  # the only back end with sparse gradients
 
+        if not isinstance(gradient, tf.IndexedSlices):
+            # One op in place of twenty, for each of dozens of small weights. `rates` has made Adam's corrections.
+            variable.assign(variable * (1 - learning_rate[1]))
+            handles = dict(zip(("var", "m", "v"), (variable.handle, *(x.value.handle for x in moments)), strict=True))
+            betas = {"beta1": self.beta_1, "beta2": self.beta_2, "beta1_power": 0.0, "beta2_power": 0.0}
+            tf.raw_ops.ResourceApplyAdam(**handles, **betas, lr=learning_rate[0], epsilon=self.epsilon, grad=gradient)
+            return
         gradient = _each_row_once(gradient)
         rows, summed = gradient.indices, gradient.values
         used = [tf.gather(old.value if isinstance(old, keras.Variable) else old, rows) for old in state]
