@@ -76,10 +76,9 @@ spec:
     matchLabels:
       app: dlan-train
   policyTypes: [Ingress]
+  # Every port, but only between these pods: NCCL opens ports of its own between GPU workers.
   ingress:
     - from:
         - podSelector:
             matchLabels:
               app: dlan-train
-      ports:
-        - port: 2222

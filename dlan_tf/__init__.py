@@ -36,6 +36,7 @@ _PUBLIC = {
     "Client": "export.client",
     "DLAN": "models.registry",
     "InputError": "errors",
+    "NotSaved": "errors",
     "Server": "export.server",
     "compare": "runs.comparing.compare",
     "create_model": "models.registry",

@@ -119,7 +119,9 @@ def _card(model: Recommender, metrics: Mapping[str, Any]) -> dict[str, Any]:
             "trained_until": iso(catalog.trained_until),
         },
         "metrics": {
-            name: part for name, part in metrics.items() if name.startswith(("protocol", "validation", "test", "uses"))
+            name: part
+            for name, part in metrics.items()
+            if name.startswith(("protocol", "validation", "test", "uses", "describes", "gate"))
         },
         "versions": versions(),
     }

@@ -17,24 +17,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder or a .keras file")
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--against", metavar="RUN2", help="score it on the same rows, and give the paired difference")
+    parser.add_argument("--since", metavar="TIME", help="only rows from then on; in UTC unless it names a zone")
     add_listings(parser)
     add_max_queries(parser)
     add_data_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from dlan_tf.evaluation.evaluate import score_parts, unlearned_queries
-    from dlan_tf.evaluation.metrics import summarize_parts
-    from dlan_tf.evaluation.uses import score_uses
+    from dlan_tf.data.reading.times import parse_time
+    from dlan_tf.evaluation.evaluate import evaluate_log
     from dlan_tf.models.saving import load_model
     from dlan_tf.progress import Progress
 
-    model = load_model(args.run).served(read_listings_option(args))
+    since, listings = None if args.since is None else parse_time(args.since, "UTC"), read_listings_option(args)
+    model, *others = (load_model(run) for run in (args.run, args.against) if run is not None)
+    if listings is not None:
+        model, *others = (each.served(listings) for each in (model, *others))
     check_ins = read_history_data(args.data, args, model.catalog)
-    queries = {"test": unlearned_queries(model, check_ins)}
-    metrics = summarize_parts(score_parts(model, queries, args.max_queries, Progress()))
-    metrics["uses"] = score_uses(model, queries["test"])
-    metrics["left_out_queries"] = {"test": queries["test"].left_out}
+    metrics = evaluate_log(model, check_ins, next(iter(others), None), since, args.max_queries, Progress())
     if args.json:
         print(json.dumps(metrics, indent=2))
     else:

@@ -1,4 +1,4 @@
-"""Dispatches to the commands, and turns bad input into one line and exit status 2.
+"""Runs the commands. Turns bad input into one line and exit status 2, or 3 for a model that is not saved.
 
 A command is a module here. Its docstring is its help and ends with an example; `add_arguments(parser)` declares
 its options, and `run(args)` imports what it needs and does the work, so that `--help` stays quick.
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import dlan_tf
-from dlan_tf.errors import InputError
+from dlan_tf.errors import InputError, NotSaved
 
 COMMANDS = ["demo", "data", "train", "evaluate", "recommend", "report", "compare", "study", "export", "serve"]
 
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (InputError, OSError) as error:
         print("dlan:", *str(error).split(), file=sys.stderr)
-        return 2
+        return 3 if isinstance(error, NotSaved) else 2
     except KeyboardInterrupt:
         print("dlan: interrupted.", file=sys.stderr)
         return 130

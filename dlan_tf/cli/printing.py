@@ -12,13 +12,23 @@ def print_metrics(metrics: Mapping[str, Any]) -> None:
     """A line for each entry that holds the metrics of some queries, then a run's breakdown."""
     from dlan_tf.metrics import METRICS
 
-    parts = {part: values for part, values in metrics.items() if isinstance(values, Mapping) and values.get("queries")}
+    parts = {
+        part: values
+        for part, values in metrics.items()
+        if isinstance(values, Mapping) and values.get("acc@1") is not None
+    }
     if not parts:
         print("No check-in was held out, so there are no metrics.")
         return
+    if "describes" in metrics:
+        print(f"These figures describe {metrics['describes']}.")
     print(f"{'':26}{'queries':>8}", *(f"{name:>7}" for name in METRICS))
     for part, values in parts.items():
         print(f"{part:26}{values['queries']:>8,}", *(f"{values[name]:7.3f}" for name in METRICS))
+    for name, other in (("gate", "the earlier model"), ("against", "the other")):
+        if found := metrics.get(name):
+            change = "{difference:+.3f} (95% interval {low:+.3f} to {high:+.3f}) on {queries:,} queries".format(**found)
+            print(f"\nmrr@20 {found['mean']:.3f}, against {found['against']:.3f} for {other}: {change}")
     if metrics.get("uses"):
         print(f"\n{'uses, on a test sample':26} queries  metric  model (95% interval)  counting  coverage@10")
         for use, row in metrics["uses"].items():

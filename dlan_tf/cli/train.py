@@ -1,7 +1,8 @@
 """Train a model, and score it on held-out check-ins.
 
 Writes RUN/model.keras, RUN/metrics.json and each held-out query's outcome. If it is stopped or killed, the same
-command goes on from its last checkpoint, which is kept in RUN.unfinished until the run is whole.
+command goes on from its last checkpoint, which is kept in RUN.unfinished until the run is whole. A model that has
+diverged, or is worse than the one it is --from, is not saved, and the exit status is 3.
 
 example: dlan train visits.csv --out run
 """
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from dlan_tf.cli.printing import print_metrics
 from dlan_tf.cli.train_options import add_train_options, read_training_data
-from dlan_tf.training.cluster import PRECISIONS, STRATEGIES, read_cluster
+from dlan_tf.training.cluster import PRECISIONS, STRATEGIES, XLA_CHOICES, read_cluster
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="fine-tune a run; DATA is the whole current log",
     )
-    add_train_options(parser)
+    parser.add_argument(
+        "--new-city", action="store_true", help="with --from: DATA is another log, split like a new one"
+    )
+    parser.add_argument(
+        "--no-fit",
+        dest="fit",
+        action="store_false",
+        help="with --from: new places and statistics, and the same weights",
+    )
+    parser.add_argument(
+        "--allow-log-changes",
+        action="store_true",
+        help="with --from: go on though the log lacks most of the earlier one, or its places or hours have moved",
+    )
+    add_train_options(parser, needs_data=False)
     group = parser.add_argument_group("devices and checkpoints")
     group.add_argument(
         "--strategy",
@@ -37,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--precision", choices=PRECISIONS, default="auto", help="(default: mixed on a GPU with tensor cores)"
     )
+    group.add_argument("--xla", choices=XLA_CHOICES, default="auto", help="(default: if Keras allows it, and it pays)")
     group.add_argument(
         "--checkpoint-every",
         metavar="SECONDS",
@@ -62,7 +78,8 @@ def run(args: argparse.Namespace) -> None:
 
     from dlan_tf.runs.training.train import train
 
-    names = ("out", "model", "seed", "from_run", "strategy", "precision", "checkpoint_every", "tensorboard")
+    names = ["out", "model", "seed", "from_run", "new_city", "fit", "allow_log_changes"]
+    names += ["strategy", "precision", "xla", "checkpoint_every", "tensorboard"]
     result = train(**shared, **{name: getattr(args, name) for name in names})
     print_metrics(result.metrics)
     print(f"Saved {args.out}" if result.folder else f"The chief has saved {args.out}", file=sys.stderr)

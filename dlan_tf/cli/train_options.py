@@ -53,14 +53,15 @@ def read_listings_option(args: argparse.Namespace) -> Any:
 def read_training_data(args: argparse.Namespace, warn: bool = True) -> dict[str, Any]:
     """The arguments that `train` and `compare` share. Without --places, the listings give the log its coordinates."""
     listings = read_listings_option(args)
-    check_ins = read_data(args.data, args, warn, places=listings if args.places is None else args.places)
+    places = listings if args.places is None else args.places
+    check_ins = None if args.data is None else read_data(args.data, args, warn, places=places)
     names = ("protocol", "split_at", "min_visitors", "private_categories", "max_queries")
     options = {name: getattr(args, name) for name in names}
     return options | {"check_ins": check_ins, "listings": listings, "settings": dict(args.set)}
 
 
-def add_train_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+def add_train_options(parser: argparse.ArgumentParser, needs_data: bool = True) -> None:
+    parser.add_argument("data", metavar="DATA", nargs=None if needs_data else "?", help=DATA_HELP)
     parser.add_argument("--protocol", choices=PROTOCOLS, default="time", help="how to split (default: time)")
     parser.add_argument(
         "--split-at",

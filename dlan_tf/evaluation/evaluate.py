@@ -1,5 +1,6 @@
 """Scores a model on rows that it has not learned from."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,8 @@ from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.data.reading.history import read_history
 from dlan_tf.errors import InputError
-from dlan_tf.evaluation.metrics import summarize
+from dlan_tf.evaluation.intervals import compared
+from dlan_tf.evaluation.metrics import summarize, summarize_parts
 from dlan_tf.evaluation.predictions import outcomes, predict
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.progress import Progress
@@ -51,6 +53,38 @@ def unlearned_queries(model: Recommender, check_ins: pd.DataFrame) -> Queries:
         f"no check-in is later than {iso(model.trained_until)}, up to which the model has learned. "
         "Give a log that goes on past then; a run's own held-out figures are in its metrics.json."
     )
+
+
+def evaluate_log(
+    model: Recommender,
+    check_ins: pd.DataFrame,
+    other: Recommender | None,
+    since: int | None,
+    max_queries: int | None,
+    progress: Progress,
+) -> dict[str, Any]:
+    """All that `dlan evaluate` prints. With an `other` model, the queries are rows that neither has learned from."""
+    from dlan_tf.evaluation.uses import score_uses  # it needs TensorFlow
+
+    queries, learned = (
+        unlearned_queries(model, check_ins),
+        max(x.trained_until for x in (model, other) if x is not None),
+    )
+    if since is not None and since <= learned:
+        raise InputError(
+            f"--since must be after {iso(learned)}, up to which a model has learned. Received: {iso(since)}."
+        )
+    start, log = learned + 1 if since is None else since, queries.encoded.log
+    queries = dataclasses.replace(queries, rows=queries.rows[log.time[queries.rows] >= start])
+    if not len(queries):
+        raise InputError(f"no check-in is at {iso(start)} or later. Give a log that goes on past then.")
+    parts = score_parts(model, {"test": queries}, max_queries, progress)
+    metrics = summarize_parts(parts) | {"left_out_queries": {"test": queries.left_out}}
+    if other is not None:
+        rows = parts["test"].index.to_numpy()
+        ranks = outcomes(other, Queries(Encoded.of(log, other.catalog), rows).batches(other.query_batch))["rank"]
+        metrics["against"] = compared(parts["test"]["rank"], ranks, log.user[rows])
+    return metrics | ({} if model.catalog.ranks_all else {"uses": score_uses(model, queries)})
 
 
 def evaluate(model: Recommender, data: Any, *, with_time: bool = True, listings: Any = None) -> dict[str, Any]:

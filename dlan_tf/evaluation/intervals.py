@@ -1,11 +1,13 @@
 """How sure a mean over queries is. One user's queries are alike, so the user is the unit of evidence."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
+
+from dlan_tf.evaluation.metrics import per_query
 
 CONFIDENCE = 0.95
 
@@ -66,6 +68,13 @@ def paired_test(first: ArrayLike, second: ArrayLike, groups: ArrayLike) -> Diffe
     p_value = 2 * float(special.stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     reach = _t_quantile(freedom) * error
     return Difference(mean, mean - reach, mean + reach, p_value)
+
+
+def compared(ranks: pd.Series, others: pd.Series, groups: ArrayLike) -> dict[str, Any]:
+    """Two models' MRR@20 on the same queries, `mean` and `against`, and their `difference` with its interval."""
+    first, second = (per_query(rank)["mrr@20"].to_numpy() for rank in (ranks, others))
+    test = paired_test(first, second, groups)._asdict()
+    return test | {"queries": len(first), "mean": first.mean(), "against": second.mean(), "difference": test["mean"]}
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

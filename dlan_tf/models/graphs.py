@@ -1,6 +1,9 @@
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+import keras
 
 from dlan_tf.internals import ON_TENSORFLOW
 
@@ -14,6 +17,14 @@ def traced(function: Callable[..., Any], xla: bool = False) -> Any:
     return tf.function(functools.partial(function), jit_compile=xla, autograph=False)
 
 
+def allows_xla() -> bool:
+    """Keras's own verdict: not under op determinism, nor on an Apple GPU. Its "auto" would also refuse every CPU."""
+    with warnings.catch_warnings(action="ignore"):
+        probe = keras.Model()
+        probe.jit_compile = True
+    return probe.jit_compile
+
+
 class Graphs:
     """What is made once for a model, such as a traced function. Neither Keras nor a SavedModel looks for state here.
 
@@ -21,7 +32,7 @@ class Graphs:
         xla, ranking_xla: Whether XLA compiles the gradients, and the ranking of held-out queries.
     """
 
-    def __init__(self, xla: bool = True, eager: bool = False) -> None:
+    def __init__(self, xla: bool, eager: bool = False) -> None:
         self.xla = self.ranking_xla = xla
         self._eager = eager or not ON_TENSORFLOW
         self._made: dict[Any, Any] = {}

@@ -173,12 +173,14 @@ class Recommender(Trainable):
         loss = ops.sum(self.query_losses(context, state, target) * as_float(target["weight"]))
         return loss, self.tallies(context, state, target)
 
-    def copy(self, catalog: Catalog | None = None, dtype: Any = "float32", **changes: Any) -> Self:
+    def copy(
+        self, catalog: Catalog | None = None, dtype: Any = "float32", same_city: bool = True, **changes: Any
+    ) -> Self:
         """The model with no optimizer, in the current strategy's scope, for this catalog or another."""
         settings = dataclasses.asdict(self.settings) | changes
         catalog = self.catalog if catalog is None else catalog
         copy = type(self)(catalog, name=self.name, dtype=dtype, constants=vars(self.constants), **settings)
-        weights.transfer(self, copy)
+        weights.transfer(self, copy, same_city)
         return copy
 
     def served(self, listings: Any = None) -> Self:

@@ -10,12 +10,12 @@ import keras
 from keras import ops
 
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.errors import InputError
+from dlan_tf.errors import NotSaved
 from dlan_tf.internals import ON_TENSORFLOW, SelfBuiltModel
 from dlan_tf.layers.base import Tensor, as_float
 from dlan_tf.metrics import metric_values
 from dlan_tf.models import ranking
-from dlan_tf.models.graphs import Graphs, traced
+from dlan_tf.models.graphs import Graphs, allows_xla, traced
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.optimizer import LazyAdamW, take_summed_gradients
 from dlan_tf.models.weights import named_weights
@@ -23,13 +23,13 @@ from dlan_tf.models.weights import named_weights
 LOGGED_METRICS = ("acc@1", "acc@5", "acc@10", "mrr@20")
 
 
-class Diverged(InputError):
-    """Training has made a number that is not finite."""
+class Diverged(NotSaved):
+    """Training has made the loss or a weight explode."""
 
     def __init__(self, where: str, model: "Trainable") -> None:
         precision = "" if model.compute_dtype == "float32" else ", or use the precision float32"
         super().__init__(
-            f"training diverged {where}: the loss or a weight is not finite. Lower the setting learning_rate, "
+            f"training diverged {where}: the loss or a weight has exploded. Lower the setting learning_rate, "
             f"which is {model.settings.learning_rate:g}{precision}."
         )
 
@@ -44,7 +44,7 @@ class Trainable(SelfBuiltModel):
 
     def __init__(self, catalog: Catalog, settings: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.catalog, self.settings, self.graphs = catalog, settings, Graphs()
+        self.catalog, self.settings, self.graphs = catalog, settings, Graphs(allows_xla())
         self.distributed = False
         if ON_TENSORFLOW:
             import tensorflow as tf
@@ -75,7 +75,9 @@ class Trainable(SelfBuiltModel):
         """Takes Keras's arguments, but the model brings its own loss and metrics, and by default a `LazyAdamW`."""
         if loss is not None or kwargs.get("metrics"):
             raise ValueError(f"The model has its own loss and metrics. Received: loss={loss}, {kwargs}")
-        self.graphs = Graphs(xla=bool(jit_compile), eager=bool(kwargs.get("run_eagerly")))
+        self.graphs = Graphs(
+            xla=allows_xla() if jit_compile == "auto" else bool(jit_compile), eager=bool(kwargs.get("run_eagerly"))
+        )
         with self._scope():
             if optimizer is None:
                 optimizer = LazyAdamW(self.settings.learning_rate, self.weight_decay)

@@ -13,7 +13,6 @@ import keras
 import numpy as np
 import pandas as pd
 
-from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.errors import InputError
 from dlan_tf.internals import sublayers
 from dlan_tf.layers.base import Layer, Role
@@ -75,11 +74,14 @@ def store(named: Named) -> Stored:
     return {name: variable.numpy() for name, (variable, _) in named.items()} | columns
 
 
-def restore(named: Named, stored: Mapping[str, Any], catalogs: tuple[Catalog, Catalog] | None = None) -> None:
+def restore(
+    named: Named, stored: Mapping[str, Any], ids: Mapping[str, tuple[pd.Index, pd.Index]] | None = None
+) -> None:
     """Assigns each weight its stored values, or nothing at all if they do not fit.
 
     A missing weight or column is zero, so that a later feature or branch leaves a stored model's answers as they were.
-    Between two `catalogs` rows follow their ids, and a newcomer starts from the vector for the unknown.
+    `ids` gives the old and the new ids of each kind of row. Rows follow them, and a newcomer
+    starts from the vector for the unknown.
     """
     faults = [f"it has no {name}" for name in sorted(stored) if name.removesuffix(COLUMNS) not in named]
     found = []
@@ -92,8 +94,8 @@ def restore(named: Named, stored: Mapping[str, Any], catalogs: tuple[Catalog, Ca
             columns = pd.Index(np.asarray(stored[name + COLUMNS]).tobytes().decode().split(","))
             faults += [f"its {name} has no column {column}" for column in columns.difference(role.columns)]
             values = _with_zeros(values, role.axis).take(columns.get_indexer(role.columns), role.axis)
-        if role.rows and catalogs and catalogs[0] is not catalogs[1]:
-            old, new = (getattr(catalog, _IDS[role.rows]) for catalog in catalogs)
+        if ids and role.rows in ids:
+            old, new = ids[role.rows]
             # The friends' bank has only the first users, and no row for the unknown.
             values = values if len(values) > len(old) else _with_zeros(values, 0)
             values = values[np.append(old.get_indexer(new), -1)[: variable.shape[0]].clip(max=len(values) - 1)]
@@ -112,6 +114,12 @@ def _with_zeros(values: np.ndarray, axis: int) -> np.ndarray:
     return np.concatenate([values, np.zeros_like(values.take([0], axis))], axis)
 
 
-def transfer(source: Any, target: Any) -> None:
-    """Moves what a model has learned into another one, whose catalog or precision may differ."""
-    restore(named_weights(target), store(named_weights(source)), (source.catalog, target.catalog))
+def transfer(source: Any, target: Any, same_city: bool = True) -> None:
+    """Moves what a model has learned into another one, whose catalog or precision may differ.
+
+    In another city an equal id is another user or place, so only the categories keep their rows.
+    """
+    ids = {kind: (getattr(source.catalog, name), getattr(target.catalog, name)) for kind, name in _IDS.items()}
+    if not same_city:
+        ids |= {kind: (pd.RangeIndex(len(ids[kind][0])), ids[kind][1]) for kind in ("place", "user")}
+    restore(named_weights(target), store(named_weights(source)), None if source.catalog is target.catalog else ids)

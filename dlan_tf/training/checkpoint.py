@@ -38,6 +38,7 @@ class State:
 
     step: int = 0
     loss_sum: float = 0.0
+    first_loss: float = 0.0
     finished: bool = False
     curve: Curve = dataclasses.field(default_factory=list)
     variables: Stored = dataclasses.field(default_factory=dict)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dlan_tf.errors import InputError, check_choice
 
 STRATEGIES = ("auto", "one-device", "mirrored", "multi-worker")
+XLA_CHOICES = ("auto", "on", "off")
 PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
 
 _EXAMPLE = '{"cluster": {"worker": ["host-a:2222", "host-b:2222"]}, "task": {"type": "worker", "index": 0}}'

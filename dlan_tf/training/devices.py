@@ -16,6 +16,7 @@ from dlan_tf.errors import InputError, check_choice
 from dlan_tf.internals import mirrored_strategy
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.training.cluster import PRECISIONS, Cluster, read_cluster
+from dlan_tf.training.gpus import why_no_gpu
 from dlan_tf.training.interrupts import killable
 
 _LOST_CONTACT = (
@@ -140,6 +141,8 @@ def choose_devices(
             progress.note(f"Listening at {cluster.own}, and waiting for all {len(cluster.addresses)} workers.")
             _joined[cluster] = _join(cluster)
         strategy = _joined[cluster] if cluster else _local_strategy(strategy)
+    if not tf.config.get_visible_devices("GPU") and (cause := why_no_gpu()):
+        progress.note(cause)
     if precision == "auto":
         details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
         precision = best_precision([gpu.get("compute_capability", (0, 0)) for gpu in details])
@@ -174,7 +177,11 @@ _joined: dict[Cluster, tf.distribute.Strategy] = {}
 def _join(cluster: Cluster) -> tf.distribute.Strategy:
     try:
         with killable():
-            return tf.distribute.MultiWorkerMirroredStrategy()
+            # TensorFlow uses NCCL, which is made for GPUs, only when asked to.
+            kind = tf.distribute.experimental.CommunicationImplementation
+            chosen = kind.NCCL if tf.config.get_visible_devices("GPU") else kind.AUTO
+            options = tf.distribute.experimental.CommunicationOptions(implementation=chosen)
+            return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
     except RuntimeError as error:
         raise InputError(
             "TF_CONFIG is set, but TensorFlow has started without the cluster. Make a MultiWorkerMirroredStrategy "

@@ -30,6 +30,8 @@ MOST_PATIENT_EPOCHS = 30
 CURVE_QUERIES, STOPPING_QUERIES = 512, 2048
 # XLA takes seconds to compile, which less work than this does not win back.
 XLA_STEPS, XLA_VALIDATION_BATCHES = 250, 32
+# An epoch whose loss is this many times the first step's has diverged, though every number may be finite.
+EXPLODED = 20
 # Workers ask each other whether one has been interrupted after this many steps.
 POLL_STEPS = 16
 
@@ -59,6 +61,7 @@ def fit(
     *,
     validation: Queries | None = None,
     rate: float = 1.0,
+    like: np.ndarray | None = None,
     name: str = "training",
 ) -> Curve:
     """Returns each epoch's loss and validation figures. With `patience`, the model ends as its best epoch left it.
@@ -67,15 +70,26 @@ def fit(
         targets: Marks the rows to learn from.
         epochs: By default, as the settings say.
         rate: Multiplies the model's learning rate.
+        like: Rows whose windows give these their shape, so that a model's next fit needs no new graph.
         job, name: If the job holds a checkpoint of this name, the fit goes on from it.
     """
     if not model.trainable_weights:
         return []
-    windows = TrainingWindows.of(encoded, targets, model.settings, job.seed, job.devices.replicas)
-    epochs = epochs or planned_epochs(model.settings, windows.rows)
-    model.compile(jit_compile=windows.steps * epochs >= XLA_STEPS)
-    model.graphs.ranking_xla = validation is None or len(validation) >= XLA_VALIDATION_BATCHES * model.query_batch
-    model.build_optimizer()
+    settings = model.settings
+    if like is not None:
+        shaped = TrainingWindows.of(encoded, like, settings, job.seed)
+        settings = dataclasses.replace(settings, window_queries=shaped.queries)
+    windows = TrainingWindows.of(encoded, targets, settings, job.seed, job.devices.replicas)
+    windows.length = windows.length if like is None else shaped.length
+    epochs = epochs or planned_epochs(settings, windows.rows)
+    if not model.compiled:
+        model.compile(jit_compile=job.compiles(windows.steps * epochs >= XLA_STEPS))
+        batches = len(validation or ()) / model.query_batch
+        model.graphs.ranking_xla = job.compiles(validation is None or batches >= XLA_VALIDATION_BATCHES)
+        model.build_optimizer()
+    # Each fit starts its optimizer anew, as it would after an interruption between two of them.
+    moments = weights.named_moments(model.optimizer, weights.named_weights(model))
+    weights.restore(moments, model.graphs.get("first moments", lambda: weights.store(moments)))
     model.optimizer.learning_rate = rate * model.settings.learning_rate
     model.anneal(windows.steps * epochs)
     return _Fit(model, windows, validation, job, name).run(epochs)
@@ -118,6 +132,7 @@ class _Fit:
                     upcoming = builder.submit(self.devices.shares, self.windows.batch, state.step + 1)
                 loss = float(self.model.on_replicas(self.model.train_step)(batch)["step_loss"])
                 state.step += 1
+                state.first_loss = state.first_loss or loss
                 if not math.isfinite(loss):
                     raise Diverged(f"at step {state.step}", self.model)
                 state.loss_sum += loss
@@ -134,6 +149,8 @@ class _Fit:
             raise Diverged(f"at step {state.step}", self.model)
         self.model.end_epoch()
         logs = {"loss": state.loss_sum / self.windows.steps}
+        if logs["loss"] > EXPLODED * max(state.first_loss, 1.0):
+            raise Diverged(f"in epoch {len(state.curve) + 1}", self.model)
         if self.validation:
             sample = self.validation.sample(STOPPING_QUERIES if self.patience else CURVE_QUERIES)
             plain = scorer(self.model)

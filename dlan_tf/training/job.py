@@ -4,6 +4,7 @@ from pathlib import Path
 
 import keras
 
+from dlan_tf.models.graphs import allows_xla
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.training.checkpoint import SUFFIX, Checkpoint
@@ -17,6 +18,7 @@ class Job:
     Attributes:
         checkpoints, tensorboard: Folders, in which each fit uses its own name.
         checkpoint_every: Seconds; `None` suits them to the time that writing takes.
+        xla: `"on"`, `"off"`, or `"auto"`: where Keras allows it, and there is enough work to win back its compiling.
     """
 
     devices: Devices = dataclasses.field(default_factory=Devices)
@@ -25,12 +27,18 @@ class Job:
     tensorboard: Path | None = None
     seed: int = 0
     progress: Progress = SILENT
+    xla: str = "auto"
 
     def build(self, make: Callable[..., Recommender]) -> Recommender:
         """Calls `make(dtype=...)` in the strategy's scope."""
         keras.utils.set_random_seed(self.seed)
         with self.devices.strategy.scope():
-            return make(dtype=self.devices.precision)
+            model = make(dtype=self.devices.precision)
+        model.graphs.ranking_xla = self.compiles(True)
+        return model
+
+    def compiles(self, pays: bool) -> bool:
+        return self.xla == "on" or (self.xla == "auto" and pays and allows_xla())
 
     def checkpoint(self, name: str) -> Checkpoint | None:
         if self.checkpoints is None:

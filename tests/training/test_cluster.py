@@ -44,11 +44,12 @@ def test_a_bad_tf_config_is_refused_before_anything_listens(monkeypatch, text, c
 
 
 def test_the_kubernetes_manifest_forms_a_cluster_of_its_own_pods(monkeypatch):
-    job, service, _ = yaml.safe_load_all((Path(__file__).parents[2] / "deploy/train-workers.yaml").read_text())
+    job, service, policy = yaml.safe_load_all((Path(__file__).parents[2] / "deploy/train-workers.yaml").read_text())
     pod = job["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     build_parser().parse_args(container["command"][1:])
     assert pod["subdomain"] == service["metadata"]["name"]
+    assert "ports" not in policy["spec"]["ingress"][0], "NCCL chooses its own"
     port = service["spec"]["ports"][0]["port"]
     for index in range(job["spec"]["completions"]):
         monkeypatch.setenv("TF_CONFIG", container["env"][1]["value"].replace("$(INDEX)", str(index)))

@@ -120,8 +120,8 @@ def test_sigkill_while_a_checkpoint_is_written(tiny_file, tmp_path, unbroken):
 
 
 def test_fine_tuning_from_an_earlier_run_resumes(tiny_city, tmp_path, unbroken):
-    later = tiny_city.assign(timestamp=tiny_city["timestamp"] + np.timedelta64(20, "D"))
-    arguments = {"model": None, "settings": {}, "from_run": unbroken[0].folder}
+    later = tiny_city.assign(timestamp=tiny_city["timestamp"] + np.timedelta64(21, "D"))
+    arguments = {"model": None, "settings": {"learning_rate": 0.01}, "from_run": unbroken[0].folder}
     expected = train(later, None, **arguments)
     with watching_steps(4), pytest.raises(Killed):
         train(later, tmp_path / "run", checkpoint_every=0, **arguments)

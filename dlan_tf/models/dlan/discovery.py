@@ -19,7 +19,7 @@ from dlan_tf.models.dlan.revisit_features import log_km
 CONSTANTS = {
     "shortlist": 128,  # how many of the coarse stage's best places the fine stage scores
     "refill": 96,  # if fewer of those pass the filters, the best that do are added
-    "point_power": 0.9,  # see `Discovery.power`
+    "point_power": 0.95,  # see `Discovery.power`
     "scanned_places": 6,  # over the whole catalog, distances are from this many of the user's likeliest places
     "building_km2": 0.002,  # the squared radii of the same building, block and neighbourhood
     "block_km2": 0.05,

@@ -14,6 +14,7 @@ import keras
 import numpy as np
 import pandas as pd
 
+import dlan_tf
 from dlan_tf.data.columns import USER
 from dlan_tf.data.preparing.prepared import Prepared
 from dlan_tf.data.preparing.privacy import Privacy
@@ -98,6 +99,10 @@ class RunCache:
         file = self._files.get(name, self.out / "cells" / name)
         try:
             predictions = pd.read_parquet(file)
+            if (version := predictions.attrs["metrics"]["versions"].get("dlan-tf")) != dlan_tf.__version__:
+                self.progress.note(
+                    f"{entry.label}, seed {seed}: kept from dlan-tf {version}. Remove {file} to train it anew."
+                )
             return Run(predictions.attrs.pop("metrics"), predictions)
         except (OSError, ValueError, KeyError):
             self.progress.note(f"Training {entry.label}, seed {seed}.")

@@ -1,4 +1,4 @@
-"""Trains a model from its first values."""
+"""Trains a model on a split of its own: from its first values, or from those that another city has taught."""
 
 import dataclasses
 import functools
@@ -9,49 +9,65 @@ from typing import Any
 import numpy as np
 
 from dlan_tf.data.preparing.prepared import Prepared, catalog_of
+from dlan_tf.data.preparing.windows import Encoded
+from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.registry import create_model, settings_of
 from dlan_tf.runs.folder import Run
-from dlan_tf.runs.training.fine_tune import fine_tune
+from dlan_tf.runs.training.fine_tune import FINE_TUNING_RATE, fingerprint, newest_rows
+from dlan_tf.runs.training.gate import Gate
 from dlan_tf.runs.training.scoring import add_counting_baselines, score
 from dlan_tf.training.fit import fit, scorer
 from dlan_tf.training.job import Job
 
 
 class NewRun:
-    """`recipe` is all that decides the outcome, but for the data and the seed."""
+    """`start` is a model's name, or another city's model. `recipe` decides the outcome, with the data and the seed."""
 
-    def __init__(self, data: Prepared, name: str, settings: Mapping[str, Any]) -> None:
-        self.data, self.log, self.name, self.settings = data, data.split.log, name, settings
+    def __init__(
+        self, data: Prepared, start: str | Recommender, settings: Mapping[str, Any], fits: bool = True
+    ) -> None:
+        self.data, self.log, self.settings, self.fits = data, data.split.log, settings, fits
         self.describe = data.describe
         sizes = "/".join(str(part.sum()) for part in (data.split.train, data.split.validation, data.split.test))
-        full_settings = dataclasses.asdict(settings_of(name, **settings))
-        self.recipe = {
-            "model": name,
-            "protocol": data.protocol,
-            "the split": sizes,
-            "places": data.catalog.digest,
-            **full_settings,
-        }
+        self.recipe: dict[str, Any] = {"protocol": data.protocol, "the split": sizes, "places": data.catalog.digest}
+        if isinstance(start, str):
+            self.name, self.rate, full_settings = start, 1.0, settings_of(start, **settings)
+            self.make = functools.partial(create_model, start, data.catalog, **settings)
+        else:
+            self.name, self.rate, self.recipe["--from"] = start.name, FINE_TUNING_RATE, fingerprint(start)
+            full_settings = start.Settings.of(dataclasses.asdict(start.settings) | dict(settings))
+            self.make = functools.partial(start.copy, data.catalog, same_city=False, **settings)
+        self.recipe |= {"model": self.name, **dataclasses.asdict(full_settings)}
 
     def run(self, job: Job, max_queries: int | None) -> Run:
         run = self.fit_and_score(job, max_queries)
         add_counting_baselines(run, self.data.held_out["test"])
-        if self.data.protocol == "time":
+        run.predictions, scored = run.predictions.reset_index(drop=True), run.model
+        if self.data.protocol != "time":
+            run.model = scored.copy()
+            return run
+        whole = dataclasses.replace(self.data.split, train=np.ones(len(self.log), bool))
+        catalog = catalog_of(whole, self.data.catalog.privacy, self.data.listings)
+        model = job.build(functools.partial(scored.copy, catalog))
+        if self.fits:
             # A model that stops on validation learns slowly. For the others, a second pass overfits the newest rows.
-            epochs = max(len(run.metrics["epochs"]) // 2, 1) if run.model.settings.patience else 1
-            whole = dataclasses.replace(self.data.split, train=np.ones(len(self.log), bool))
-            catalog = catalog_of(whole, self.data.catalog.privacy, self.data.listings)
-            run.model = fine_tune(run.model, self.log, catalog, {}, epochs, job)
-        run.model = run.model.copy()
+            epochs = max(len(run.metrics["epochs"]) // 2, 1) if model.settings.patience else 1
+            targets = newest_rows(scored, self.log)
+            job.progress.note(f"Learning from the newest {targets.sum():,} check-ins, with every place and user.")
+            fit(model, Encoded.of(self.log, catalog), targets, job, epochs, rate=FINE_TUNING_RATE, name="newest_rows")
+            Gate(scored).last_check(model, self.log)
+        run.metrics["describes"] = "the model as it was before these rows; the saved one has taken them in too"
+        run.model = model.copy()
         return run
 
     def fit_and_score(self, job: Job, max_queries: int | None) -> Run:
         """Fits a model to the training part alone, and scores it on the two others."""
-        began, data = time.perf_counter(), self.data
-        model = job.build(functools.partial(create_model, self.name, data.catalog, **self.settings))
-        curve = fit(model, data.encoded, data.split.train, job, validation=data.held_out["validation"])
+        began, data, model, curve = time.perf_counter(), self.data, job.build(self.make), []
+        if self.fits:
+            validation = data.held_out["validation"]
+            curve = fit(model, data.encoded, data.split.train, job, validation=validation, rate=self.rate)
         seconds = round(time.perf_counter() - began, 1)
         run = score(scorer(model), data.held_out, curve, job, max_queries)
-        run.metrics |= {"protocol": data.protocol, "dropped": data.split.dropped}
+        run.metrics |= {"protocol": data.protocol, "dropped": data.split.dropped, "describes": "the saved model"}
         run.metrics |= {"training_rows": int(data.split.train.sum()), "training_seconds": seconds}
         return run

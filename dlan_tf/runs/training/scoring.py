@@ -44,7 +44,7 @@ def score(model: Recommender, held_out: Mapping[str, Queries], curve: Curve, job
     return run
 
 
-def add_counting_baselines(run: Run, test: Queries) -> None:
+def add_counting_baselines(run: Run, test: Queries, uses: bool = True) -> None:
     """A figure needs something to beat. Each baseline ranks a sample of the test queries, and the best all of them."""
 
     def add(baseline: Recommender, queries: Queries) -> float:
@@ -62,6 +62,5 @@ def add_counting_baselines(run: Run, test: Queries) -> None:
             add(best, test.sample(scored))
         queries = run.predictions[run.predictions["part"] == "test"]
         run.metrics |= {"best_counter": best.name, "breakdown": breakdown(queries, best.name)}
-        if not run.model.catalog.ranks_all:
+        if uses and not run.model.catalog.ranks_all:
             run.metrics["uses"] = score_uses(run.model, test, min(USE_QUERIES, len(sample)))
-    run.predictions = run.predictions.reset_index(drop=True)

@@ -13,14 +13,17 @@ from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import protocols
 from dlan_tf.data.preparing.prepared import prepare, read_log
 from dlan_tf.data.preparing.privacy import Privacy
+from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.data.summary import format_summary
 from dlan_tf.errors import InputError, check_choice
+from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.saving import load_model
 from dlan_tf.progress import Progress
-from dlan_tf.runs.folder import Run
+from dlan_tf.runs.folder import FORMAT_VERSION, Run, load_run
 from dlan_tf.runs.training import unfinished
 from dlan_tf.runs.training.fine_tune import FineTuning
 from dlan_tf.runs.training.new_run import NewRun
+from dlan_tf.training.cluster import XLA_CHOICES
 from dlan_tf.training.devices import choose_devices
 from dlan_tf.training.job import Job
 
@@ -35,12 +38,16 @@ def train(
     settings: Mapping[str, Any] | None = None,
     split_at: Sequence[Any] | None = None,
     from_run: str | os.PathLike[str] | None = None,
+    new_city: bool = False,
+    fit: bool = True,
+    allow_log_changes: bool = False,
     listings: Any = None,
     min_visitors: int | None = None,
     private_categories: Iterable[str] = (),
     max_queries: int | None = None,
     strategy: Any = "auto",
     precision: str = "auto",
+    xla: str = "auto",
     checkpoint_every: float | None = None,
     tensorboard: str | os.PathLike[str] | None = None,
     progress: bool = True,
@@ -56,15 +63,19 @@ def train(
         model: A model's name; `"dlan"` by default.
         protocol, split_at, listings, min_visitors, private_categories: As for `prepare`. With `from_run`, the last
             three are by default the earlier run's.
-        seed: The same seed, data and settings give the same model.
+        seed: The same seed, data and settings give the same model on a CPU.
         settings: Changes to the model's settings, such as `{"epochs": 5}`.
-        from_run: An earlier run to fine-tune. `check_ins` is then the whole current log, and the metrics are the
-            earlier model's on the rows that are new to it.
+        from_run: An earlier run to fine-tune. `check_ins` is then the whole current log. Its newest rows are held out
+            at first, and a model that is worse on them than the earlier one raises `NotSaved`.
+        new_city: The log is another one than the earlier run's. Only the shared weights pass on.
+        fit: If false, the earlier weights stay as they are. With `listings`, `check_ins` may then be `None`.
+        allow_log_changes: Goes on even if the log lacks most of the earlier one, or its places or hours have moved.
         max_queries: Score a sample of at most this many queries of each part; 0 for all. By default all, up to 50,000
             or fewer in a huge catalog.
         strategy: `"auto"`, `"one-device"`, `"mirrored"`, `"multi-worker"`, or a `tf.distribute.Strategy`. Every worker
             makes the same call and gets the run, which only the chief saves.
         precision: `"auto"`, `"float32"`, `"mixed_float16"` or `"mixed_bfloat16"`. The result is float32 in any case.
+        xla: `"auto"`, `"on"` or `"off"`.
         checkpoint_every: Seconds, or 0 for every step. By default 10, or more where writing is slow.
         tensorboard: A folder for TensorBoard logs.
         progress: Whether to report to stderr.
@@ -72,31 +83,44 @@ def train(
     began, settings, report = time.perf_counter(), dict(settings or {}), Progress(progress)
     devices = choose_devices(strategy, precision, report)
     out, tensorboard = (None if path is None else Path(path) for path in (out, tensorboard))
-    job = Job(devices, out and unfinished.unfinished_folder(out), checkpoint_every, tensorboard, seed, report)
+    job = Job(devices, out and unfinished.unfinished_folder(out), checkpoint_every, tensorboard, seed, report, xla)
     with devices.watching(), contextlib.ExitStack() as stack:
         with devices.together():
             _check_options(job, out, protocol, max_queries)
-            if from_run is not None and (model or split_at or protocol != "time"):
+            if from_run is None and (new_city or not fit or allow_log_changes):
+                raise InputError(
+                    "--new-city, --no-fit and --allow-log-changes are about an earlier run. Give --from too."
+                )
+            if from_run is not None and (model or (not new_city and (split_at or protocol != "time"))):
                 raise InputError(
                     "--from keeps the earlier model and holds out the new rows. "
-                    "Leave out --model, --protocol and --split-at."
+                    "Leave out --model, and, unless it is a --new-city, --protocol and --split-at."
                 )
             if out and devices.is_chief:
                 stack.enter_context(unfinished.claim(out))
             earlier = None if from_run is None else load_model(from_run)
+            if check_ins is None:
+                changes = settings or new_city or min_visitors or private_categories
+                if fit or earlier is None or listings is None or changes:
+                    raise InputError(
+                        "give DATA, the check-ins. Only --from RUN --no-fit --listings FILE, alone, needs none."
+                    )
+                run = with_listings(Path(from_run or ""), earlier, listings)
+                if out and devices.is_chief:
+                    run.save(out, scratch=job.checkpoints)
+                return run
             check_ins, listings = read_log(check_ins, listings, Privacy().changed(None, private_categories))
             plan: NewRun | FineTuning
-            if earlier is None:
+            if earlier is None or new_city:
                 rules = {"listings": listings, "min_visitors": min_visitors, "private_categories": private_categories}
-                plan = NewRun(
-                    prepare(check_ins, protocol, split_at=split_at, seed=seed, **rules), model or "dlan", settings
-                )
+                data = prepare(check_ins, protocol, split_at=split_at, seed=seed, **rules)
+                plan = NewRun(data, earlier if earlier is not None else model or "dlan", settings, fit)
             else:
                 privacy = earlier.catalog.privacy.changed(min_visitors, private_categories)
-                plan = FineTuning(earlier, check_ins, settings, privacy, listings)
+                plan = FineTuning(earlier, check_ins, settings, privacy, listings, fit, allow_log_changes)
         fingerprint = plan.log.fingerprint()
-        data = f"{len(plan.log):,} check-ins with fingerprint {fingerprint}"
-        resumed = _begin(job, plan.recipe | {"data": data, "seed": seed})
+        rows = f"{len(plan.log):,} check-ins with fingerprint {fingerprint}"
+        resumed = _begin(job, plan.recipe | {"data": rows, "seed": seed, "fit": fit})
         report.note(f"{format_summary(check_ins.attrs['summary'])}\n{plan.describe()}\nStrategy: {devices}.")
         run = plan.run(job, max_queries)
         run.metrics |= {
@@ -118,8 +142,19 @@ def train(
     return run
 
 
+def with_listings(folder: Path, earlier: Recommender, listings: Any) -> Run:
+    """An earlier run with other listings. It has no new rows, so the figures stay, and say whose they are."""
+    run, listings = load_run(folder), read_listings(listings)
+    describes = f"the earlier run, with its own listings: {run.metrics.get('describes', 'see there')}"
+    changes = {"format_version": FORMAT_VERSION, "describes": describes, "listings": listings.attrs["summary"]}
+    run = Run(run.metrics | changes, run.predictions)
+    run.model = earlier.served(listings)
+    return run
+
+
 def _check_options(job: Job, out: Path | None, protocol: str, max_queries: int | None) -> None:
     check_choice("protocol", protocol, protocols.PROTOCOLS)
+    check_choice("value of --xla", job.xla, XLA_CHOICES)
     for name, number in (("seed", job.seed), ("max_queries", max_queries or 0)):
         if not 0 <= number < 2**31:
             raise InputError(f"{name} must be a whole number from 0 to {2**31 - 1}. Received: {number}.")

@@ -9,8 +9,7 @@ from typing import Any
 
 import filelock
 
-from dlan_tf.errors import InputError
-from dlan_tf.models.trainable import Diverged
+from dlan_tf.errors import InputError, NotSaved
 from dlan_tf.runs.folder import check_free
 from dlan_tf.training.checkpoint import SUFFIX
 from dlan_tf.writing import DRAFT_PREFIX
@@ -49,8 +48,8 @@ def claim(out: Path) -> Iterator[Path]:
     try:
         yield folder
         _remove_checkpoints(folder)
-    except Diverged:
-        # The same command would diverge again, and a corrected one would be refused.
+    except NotSaved:
+        # The same command would fail again, and a corrected one would be refused.
         _remove_checkpoints(folder)
         raise
     finally:

@@ -68,12 +68,14 @@ def test_fine_tuning_adds_what_is_new_and_drops_what_is_gone(small_run, small_ci
     run = dlan_tf.train(log, tmp_path / "new", from_run=small_run.folder, progress=False)
     catalog = dlan_tf.load_model(tmp_path / "new").catalog
     assert (set(catalog.user_ids), set(catalog.place_ids)) == (set(log["user_id"]), set(log["poi_id"]))
-    assert run.metrics["validation"]["queries"] + run.metrics["test"]["queries"] == 100
+    assert run.metrics["validation"]["queries"] + run.metrics["test"]["queries"] == 48
+    assert run.metrics["gate"]["queries"] == 48 and abs(run.metrics["gate"]["difference"]) < 0.05
+    assert "the new weights" in run.metrics["describes"]
     assert run.predictions["timestamp"].min().timestamp() > small_run.model.trained_until
     assert run.metrics["test"]["mrr@20"] > 0.15
 
 
 def test_fine_tuning_with_an_older_log_remembers_what_was_learned(small_run, small_city):
-    run = dlan_tf.train(small_city[:600], from_run=small_run.folder, settings={"epochs": 2}, progress=False)
+    run = dlan_tf.train(small_city[:1200], from_run=small_run.folder, settings={"epochs": 2}, progress=False)
     assert run.model.trained_until == small_run.model.trained_until
     assert run.metrics["test"]["queries"] == 0
