@@ -19,23 +19,25 @@ class Cost(NamedTuple):
     wall_seconds: float
     peak_gb: float
     output: str
+    status: int
 
     def figures(self) -> dict[str, float]:
         return {name: round(getattr(self, name), 2) for name in self._fields[:3]}
 
 
-def cost_of(*command: object) -> Cost:
+def cost_of(*command: object, check: bool = True) -> Cost:
     began = time.perf_counter()
     with subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if status and check:
         raise SystemExit(f"failed: {' '.join(map(str, command))}")
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, usage.ru_maxrss * _BYTES / 1e9, output)
+    seconds = usage.ru_utime + usage.ru_stime, time.perf_counter() - began
+    return Cost(*seconds, usage.ru_maxrss * _BYTES / 1e9, output, os.waitstatus_to_exitcode(status))
 
 
-def dlan(*arguments: object) -> Cost:
-    return cost_of(sys.executable, "-m", "dlan_tf", *arguments)
+def dlan(*arguments: object, check: bool = True) -> Cost:
+    return cost_of(sys.executable, "-m", "dlan_tf", *arguments, check=check)
 
 
 def peak_gb() -> float:

@@ -65,7 +65,7 @@ def test_the_quickstart_gets_to_a_map_and_a_served_answer(tmp_path, monkeypatch)
 assert results["dlan"]["mrr@20"] > results["frequency"]["mrr@20"] > results["popularity"]["mrr@20"]
 assert len(answer) == 5 and (answer["score"] - places["score"].head(5)).abs().max() < 0.01
 """
-    assert execute("quickstart", checks, tmp_path, monkeypatch) == 4
+    assert execute("quickstart", checks, tmp_path, monkeypatch) == 5
 
 
 def test_your_own_data_gets_to_a_report_and_an_export(tmp_path, monkeypatch):
