@@ -18,7 +18,7 @@ def test_a_night_a_refused_night_a_roll_back_and_an_erasure(small_city, tmp_path
     def run(script, log, *arguments):
         log.to_csv(tmp_path / "visits.csv", index=False)
         done = subprocess.run(["bash", "-ec", script, "script", *arguments], cwd=tmp_path, env=environment)
-        return done.returncode, os.readlink(tmp_path / "runs" / "current")
+        return done.returncode, (tmp_path / "runs" / "current").readlink().name
 
     def served(version):
         with (
@@ -38,7 +38,7 @@ def test_a_night_a_refused_night_a_roll_back_and_an_erasure(small_city, tmp_path
 
     listings[:20].to_csv(tmp_path / "listings.csv", index=False)
     assert run(night, small_city[-40:], "tuesday") == (2, "monday")
-    assert served(2) and served(2) <= set(listings["poi_id"][:20])
+    assert set() < served(2) <= set(listings["poi_id"][:20])
     assert run(roll_back, small_city) == (0, "first")
 
     home = small_city[small_city["category"] == "Home"].iloc[0]

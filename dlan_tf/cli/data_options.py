@@ -21,7 +21,8 @@ def _field_and_header(text: str) -> tuple[str, str]:
     return name.strip(), header
 
 
-def add_data_options(parser: argparse.ArgumentParser) -> None:
+def add_table_options(parser: argparse.ArgumentParser) -> Any:
+    """Those for any table, listings included. Returns their group."""
     group = parser.add_argument_group("reading the data")
     group.add_argument(
         "--column",
@@ -32,6 +33,15 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         help=f"the header of a field that is not recognised; may be repeated. Fields: {', '.join(FIELDS)}, "
         "geometry. Write places.FIELD or listings.FIELD for a header of that table",
     )
+    group.add_argument("--encoding", metavar="NAME", help="of a text file, as in cp1250 (default: detected)")
+    group.add_argument(
+        "--max-skipped", type=float, metavar="SHARE", help="stop if more of the rows are unusable (default: 0.2)"
+    )
+    return group
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    group = add_table_options(parser)
     group.add_argument(
         "--time-zone",
         metavar="ZONE",
@@ -39,10 +49,6 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--time-format", metavar="FORMAT", help='as in "%%d/%%m/%%Y %%H:%%M" (default: detected)')
     group.add_argument("--places", metavar="FILE", help="each place's coordinates, and perhaps its category and name")
-    group.add_argument("--encoding", metavar="NAME", help="of a text file, as in cp1250 (default: detected)")
-    group.add_argument(
-        "--max-skipped", type=float, metavar="SHARE", help="stop if more of the rows are unusable (default: 0.2)"
-    )
 
 
 def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs: Any) -> "pd.DataFrame":
@@ -63,7 +69,8 @@ def read_listings_data(source: Any, args: argparse.Namespace, warn: bool = True)
     from dlan_tf.data.reading.listings import read_listings
     from dlan_tf.data.reading.reader import SkippedRowsWarning
 
-    columns = {name: header for name, header in args.column if name.startswith(LISTINGS_PREFIX)}
+    takes_log = "places" in args
+    columns = {name: header for name, header in args.column if name.startswith(LISTINGS_PREFIX) or not takes_log}
     with warnings.catch_warnings(action=None if warn else "ignore", category=SkippedRowsWarning):
         return read_listings(source, columns=columns, **_given(args, "encoding", "max_skipped"))
 

@@ -6,6 +6,7 @@ example: dlan export run models/dlan
 import argparse
 from pathlib import Path
 
+from dlan_tf.cli.data_options import add_table_options
 from dlan_tf.cli.train_options import add_listings, read_listings_option
 
 
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder or a .keras file")
     parser.add_argument("base", metavar="BASE", type=Path, help="the folder of numbered versions")
     add_listings(parser)
+    add_table_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -15,7 +15,9 @@ T = TypeVar("T")
 
 def checked_fields(signature: str, inputs: dict[str, tf.Tensor]) -> Fields:
     """A signature's inputs as fields, available only once every check has passed."""
-    inputs = _after(_ranks(signature, inputs), inputs)
+    # TF Serving passes on any shape. An assertion on `tf.rank` would be optimised away, since the rank is declared.
+    specs = SIGNATURES[signature]
+    inputs = {name: tf.ensure_shape(x, specs[name].shape, f"the_rank_of_{name}") for name, x in inputs.items()}
     if signature == "recommend":
         fields = from_examples(_after(_size("inputs", inputs["inputs"]), inputs)["inputs"])
     else:
@@ -33,13 +35,6 @@ def _after(checks: Checks, values: T) -> T:
     ]
     with tf.control_dependencies(assertions):
         return tf.nest.pack_sequence_as(values, tf.identity_n(tf.nest.flatten(values)))
-
-
-def _ranks(signature: str, inputs: dict[str, tf.Tensor]) -> Checks:
-    """TF Serving passes on any shape. `tf.rank` would believe the declared one."""
-    for name, spec in SIGNATURES[signature].items():
-        shape = "[queries]" if spec.shape.rank == 1 else "[queries, entries]"
-        yield tf.equal(tf.raw_ops.Rank(input=inputs[name]), spec.shape.rank), f"{name}: its shape must be {shape}."
 
 
 def _size(name: str, queries: tf.Tensor) -> Checks:

@@ -40,7 +40,7 @@ def test_a_query_is_evaluated_as_it_is_served(model, small_data, small_city):
 
 def test_a_log_is_scored_on_the_rows_after_training(model, small_data, small_city):
     later = Queries.of(small_data.encoded, np.flatnonzero(~small_data.split.train))
-    assert 0 < later.left_out["past a user's fair share"] < 10 and len(later) > 470
+    assert len(later) == (~small_data.split.train).sum()
     assert dlan_tf.evaluate(model, small_city) == pytest.approx(summarize(outcomes(model, later.batches())))
 
 

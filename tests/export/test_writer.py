@@ -49,13 +49,15 @@ pickle.dump(answers, sys.stdout.buffer)
 
 # All of them are core kernels, which the stock tensorflow_model_server links.
 STOCK_OPS = """
-Abs AddV2 All Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cos Cumsum
-DisableCopyOnRead Equal Exp ExpandDims FloorDiv FloorMod GatherV2 Greater GreaterEqual HashTableV2 Identity IdentityN
-Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr LookupTableFindV2 LookupTableImportV2 MatMul Max Maximum
-MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad PadV2 Placeholder Prod Range ReadVariableOp RealDiv
-Relu Reshape RestoreV2 Rsqrt SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Square Squeeze
-StatefulPartitionedCall StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh
-TensorScatterUpdate TopKV2 Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentSum VarHandleOp ZerosLike
+Abs AddN AddV2 All Any Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cos Cumsum
+DisableCopyOnRead EnsureShape Equal Exp ExpandDims Fill Floor FloorDiv FloorMod GatherNd GatherV2 Greater GreaterEqual
+HashTableV2 Identity IdentityN If Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr LookupTableFindV2
+LookupTableImportV2 LowerBound MatMul Max Maximum MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad
+PadV2 ParseExampleV2 Placeholder Pow Prod Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt
+SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Square Squeeze StatefulPartitionedCall
+StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh TensorScatterUpdate
+Tile TopKV2 Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentSum UpperBound VarHandleOp
+Where While ZerosLike
 """
 
 
@@ -250,7 +252,7 @@ def test_the_graph_names_an_input_of_the_wrong_rank(version, requests):
         run = session_callable(
             session, config_pb2.CallableOptions(feed=feeds, fetch=[signature.outputs["scores"].name])
         )
-        with pytest.raises(tf.errors.InvalidArgumentError, match=r"history_length: its shape must be \[queries\]"):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"history_length\S* \[3,1\] is not compatible"):
             run(*feeds.values())
 
 

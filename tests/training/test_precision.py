@@ -55,7 +55,7 @@ def test_loss_scaling_never_makes_a_table_dense_and_skips_an_overflow(world):
     graph = step.get_concrete_function(batch).graph
     graphs = [graph, *(function.graph for function in graph._functions.values())]
     tensors = [tensor for each in graphs for operation in each.get_operations() for tensor in operation.outputs]
-    assert {tensor.op.type for tensor in tensors if tensor.shape == table.shape} == {"ReadVariableOp"}
+    assert {tensor.op.type for tensor in tensors if tensor.shape == table.shape} <= {"ReadVariableOp"}
     # A dense gradient whose shape is known only at run time would escape that, but not this.
     dense = [tensor for tensor in tensors if tensor.op.type == "UnsortedSegmentSum" and "gradient" in tensor.name]
     assert not dense

@@ -9,7 +9,7 @@ STAY_GAP_SECONDS = 3900
 # Real check-ins have under 0.2% of their rows in such runs of three or more.
 PINGS_SHARE = 0.02
 BOT_ROWS, BOT_SHARE, BOT_RATIO = 500, 0.05, 10
-MOST_QUERY_SHARE = 0.03
+MOST_QUERIES, MOST_QUERY_SHARE, MOST_QUERY_RATIO = 50, 0.03, 2.5
 
 
 def frequent_rows(user_codes: np.ndarray, place_codes: np.ndarray, minimum: int = 10) -> np.ndarray:
@@ -34,17 +34,20 @@ def has_pings(continues: np.ndarray) -> bool:
 
 def bots(user: np.ndarray) -> np.ndarray:
     """Marks the rows of accounts that are a large part of the log, and many times as active as the busy users."""
-    counts = np.bincount(user)
-    busy = np.quantile(counts[counts > 0], 0.9, method="lower")
-    return counts[user] > max(BOT_ROWS, BOT_SHARE * len(user), BOT_RATIO * busy)
+    return _stands_out(user, BOT_ROWS, BOT_SHARE, BOT_RATIO)
 
 
 def fair_share(user: np.ndarray) -> np.ndarray:
-    """Marks the queries to keep, evenly spread, so that no user has more than a small share unless users are few."""
+    """Marks the queries to keep. A user with enough to sway the figures keeps a typical user's, evenly spread."""
     counts = np.bincount(user)
-    least = int(1.5 * np.quantile(counts[counts > 0], 0.9, method="lower"))
-    most = counts.max()
-    while (fair := max(int(MOST_QUERY_SHARE * np.minimum(counts, most).sum()), least)) < most:
-        most = fair
     position, total = np.arange(len(user)) - (counts.cumsum() - counts)[user], counts[user]
-    return (position + 1) * most // total > position * most // total
+    sways = _stands_out(user, MOST_QUERIES, MOST_QUERY_SHARE, MOST_QUERY_RATIO)
+    kept = np.where(sways, int(np.median(counts[counts > 0])), total)
+    return (position + 1) * kept // total > position * kept // total
+
+
+def _stands_out(user: np.ndarray, rows: int, share: float, ratio: float) -> np.ndarray:
+    """Marks the rows of users who have over so many, over this share of all, and this ratio to the 90th percentile."""
+    counts = np.bincount(user)
+    busy = np.quantile(counts[counts > 0], 0.9, method="lower")
+    return counts[user] > max(rows, share * len(user), ratio * busy)

@@ -186,7 +186,8 @@ class Discovery(Layer):
         """
         public_visit = as_float(ops.logical_and(context.real, context.key < self.width))
         is_new = sum_into(public_visit, ops.clip(context.key, 0, self.width - 1), self.width) < 0.5
-        weights = ops.softmax(ops.where(is_new, self.scan(context, query), MASKED))
+        scanned = self.scan(context, query)
+        weights = ops.softmax(ops.where(is_new, scanned, MASKED))
         weights, power, point = weights + 1e-36, 1.0, context.point
         if point is not None:
             power, prior = self.power(point, knows_points), weights
@@ -202,7 +203,9 @@ class Discovery(Layer):
         if context.allowed is not None and self.tensors.public:
             shares, shortlist = self._with_allowed(context, weights, shares, shortlist)
 
-        corrections = self.logits(query, shortlist, *self.features(query, shortlist, point=point))[1][:, 0]
+        # The scan measured from a few of the user's places, and these logits from all of them.
+        logits = sum(self.logits(query, shortlist, *self.features(query, shortlist, point=point)))[:, 0]
+        corrections = logits - pick(scanned, shortlist)
         refined = shares * ops.exp(ops.clip(power * corrections, -40.0, 40.0))
         scale = ops.sum(shares[:, :size], 1, keepdims=True) / (ops.sum(refined[:, :size], 1, keepdims=True) + 1e-37)
         if point is not None and knows_points:

@@ -26,11 +26,13 @@ def command(capsys, *arguments):
     return status, *capsys.readouterr()
 
 
-@pytest.mark.parametrize(("rate", "words"), [(5, "diverged"), (0.25, "is worse than the earlier one")])
-def test_a_broken_fit_gets_status_3_and_leaves_nothing(small_run, grown, tmp_path, capsys, rate, words):
+@pytest.mark.parametrize(
+    ("setting", "words"), [("learning_rate=5", "diverged"), ("history=3", "is worse than the earlier one")]
+)
+def test_a_broken_fit_gets_status_3_and_leaves_nothing(small_run, grown, tmp_path, capsys, setting, words):
     grown.to_csv(tmp_path / "log.csv", index=False)
     before = (small_run.folder / "model.keras").read_bytes()
-    options = ["--from", small_run.folder, "--out", tmp_path / "new", "--set", f"learning_rate={rate}"]
+    options = ["--from", small_run.folder, "--out", tmp_path / "new", "--set", setting]
     status, out, err = command(capsys, "train", tmp_path / "log.csv", *options)
     assert (status, out) == (3, "") and words in err.splitlines()[-1]
     assert [path.name for path in tmp_path.iterdir()] == ["log.csv"]

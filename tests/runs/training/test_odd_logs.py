@@ -75,7 +75,8 @@ def test_pings_become_one_check_in_a_stay_in_training_and_in_serving(city):
 def test_a_fair_share_is_spread_over_the_users_queries():
     user = np.repeat(np.arange(101), [1000] + [10] * 100)
     kept = filters.fair_share(user)
-    assert kept[1000:].all() and kept[:1000].sum() == 30 and kept[:500].sum() == 15
+    assert kept[1000:].all() and kept[:1000].sum() == 10 and kept[:500].sum() == 5
+    assert filters.fair_share(np.repeat(np.arange(11), [40] + [1] * 10)).all()
 
 
 def test_a_place_on_the_date_line_stays_there():

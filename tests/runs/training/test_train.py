@@ -68,8 +68,8 @@ def test_fine_tuning_adds_what_is_new_and_drops_what_is_gone(small_run, small_ci
     run = dlan_tf.train(log, tmp_path / "new", from_run=small_run.folder, progress=False)
     catalog = dlan_tf.load_model(tmp_path / "new").catalog
     assert (set(catalog.user_ids), set(catalog.place_ids)) == (set(log["user_id"]), set(log["poi_id"]))
-    assert run.metrics["validation"]["queries"] + run.metrics["test"]["queries"] == 48
-    assert run.metrics["gate"]["queries"] == 48 and abs(run.metrics["gate"]["difference"]) < 0.05
+    assert run.metrics["validation"]["queries"] + run.metrics["test"]["queries"] == 50
+    assert run.metrics["gate"]["queries"] == 50 and abs(run.metrics["gate"]["difference"]) < 0.05
     assert "the new weights" in run.metrics["describes"]
     assert run.predictions["timestamp"].min().timestamp() > small_run.model.trained_until
     assert run.metrics["test"]["mrr@20"] > 0.15
