@@ -21,7 +21,7 @@ def over_grpc(address: str, queries: Sequence[dict[str, np.ndarray]], signature:
 
     def call(index: int) -> int:
         response = stub.Predict(requests[index % len(requests)], timeout=TIMEOUT_SECONDS)
-        if not response.outputs["scores"].float_val:
+        if not response.outputs["scores"].tensor_shape.dim[-1].size:
             raise RuntimeError("The answer holds no places.")
         return response.model_spec.version.value
 

@@ -118,7 +118,7 @@ class Client:
                 outputs = predict("filtered", padded(requests))
         except grpc.RpcError as error:
             raise self._explained(error.code(), " ".join((error.details() or "").split())) from error
-        return outputs.get("classes", outputs.get("poi_ids")), outputs["scores"]
+        return outputs["classes" if "classes" in outputs else "poi_ids"], outputs["scores"]
 
     def _explained(self, code: grpc.StatusCode, cause: str) -> Exception:
         match code:

@@ -70,7 +70,7 @@ def _write_warm_up(requests: Mapping[str, dict[str, np.ndarray]], file: Path) ->
         prediction_log_pb2.PredictionLog(predict_log={"request": predict_request(signature, inputs)})
         for signature, inputs in requests.items()
     ]
-    classify = {"model_spec": {"name": "dlan", "signature_name": "recommend"}}
+    classify: dict[str, Any] = {"model_spec": {"name": "dlan", "signature_name": "recommend"}}
     classify["input"] = {
         "example_list": {"examples": [*map(tf.train.Example.FromString, requests["recommend"]["inputs"])]}
     }

@@ -39,5 +39,5 @@ def print_metrics(metrics: Mapping[str, Any]) -> None:
         names = f"{metrics['model']:21} best counting baseline: {metrics['best_counter']}"
         print(f"\n{'test mrr@20 (95% interval)':26}{'queries':>8}  {names}")
         for group, row in metrics["breakdown"].items():
-            cells = (_with_interval(row[who]["mrr@20"]) for who in ("model", "counter"))
-            print(f"{group:26}{row['queries']:>8,}  {'   '.join(cells)}")
+            both = (_with_interval(row[who]["mrr@20"]) for who in ("model", "counter"))
+            print(f"{group:26}{row['queries']:>8,}  {'   '.join(both)}")

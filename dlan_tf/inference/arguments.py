@@ -69,7 +69,7 @@ def _refusal(name: str, what: str, value: Any) -> InputError:
 
 
 def whole_number(name: str, value: Any, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= value <= most:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
         raise _refusal(name, f"a whole number from 1 to {most:,}", value)
     return int(value)
 

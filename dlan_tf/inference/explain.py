@@ -85,7 +85,7 @@ def _reasons(kinds: np.ndarray, rows: pd.DataFrame, because: pd.DataFrame, visit
 
     templates = {kind: reason.text for kind, reason in REASONS.items()} | {"revisit": "Visited {visits}"}
     own = zip(labels(because, "name"), labels(because, "category"), because[PLACE], strict=True)
-    names = [name or (f"your {category}" if category else poi_id) for name, category, poi_id in own]
+    names = [name or (f"the {category} you went to" if category else poi_id) for name, category, poi_id in own]
     texts = [
         templates[kind].format(place=name, category=category, visits=f"{count} times" if count > 1 else "once")
         for kind, name, category, count in zip(kinds, names, labels(rows, "category"), visits, strict=True)

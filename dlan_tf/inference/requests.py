@@ -102,7 +102,7 @@ class Requests:
         return [request[field] for request in (self._for_all, *self._by_user.values()) if field in request]
 
     def _request(self, user: str, start: int, end: int, whole: bool = True) -> Request:
-        request = {USER: user} | self._for_all | self._by_user.get(user, {})
+        request: Request = {USER: user} | self._for_all | self._by_user.get(user, {})
         if "latitude" not in request:  # others have a position, and this user has none
             request = {name: value for name, value in request.items() if name not in ("accuracy_m", "radius_m")}
         elif "accuracy_m" not in request and "radius_m" not in request:

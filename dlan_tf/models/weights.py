@@ -94,7 +94,7 @@ def restore(
             columns = pd.Index(np.asarray(stored[name + COLUMNS]).tobytes().decode().split(","))
             faults += [f"its {name} has no column {column}" for column in columns.difference(role.columns)]
             values = _with_zeros(values, role.axis).take(columns.get_indexer(role.columns), role.axis)
-        if ids and role.rows in ids:
+        if ids and role.rows and role.rows in ids:
             old, new = ids[role.rows]
             # The friends' bank has only the first users, and no row for the unknown.
             values = values if len(values) > len(old) else _with_zeros(values, 0)

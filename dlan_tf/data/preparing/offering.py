@@ -1,6 +1,7 @@
 """Rearranges a catalog for what is on offer today. It needs no log, and the model no training."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ def offering(catalog: Catalog, listings: pd.DataFrame | None = None) -> Catalog:
     new = np.full(len(catalog), -1, np.int64)
     new[old[old >= 0]] = np.flatnonzero(old >= 0)
 
-    def moved(values: np.ndarray) -> np.ndarray:
+    def moved(values: np.ndarray) -> Any:
         """A place that nobody has visited has zeros."""
         return np.concatenate([values, np.zeros_like(values[:1])])[old]
 

@@ -66,7 +66,8 @@ def clean(rows: Rows, places: Rows | None, settings: Settings) -> tuple[pd.DataF
 
     headers = dict(rows.headers)
     if places is not None:
-        headers |= {name: f"{header} in {places.source}" for name, header in places.headers.items() if name != PLACE}
+        table_name = places.source.replace("the DataFrame", "the table of places")
+        headers |= {name: f"{header} in {table_name}" for name, header in places.headers.items() if name != PLACE}
     notes = list(dict.fromkeys(rows.notes + ([] if places is None else places.notes)))
     notes += positions.notes({what: which[keep] for what, which in mended.items()})
     if len(wall_clocks := visits.seconds[~visits.is_utc]) and not (wall_clocks % 86400).any():

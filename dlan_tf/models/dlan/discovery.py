@@ -87,16 +87,17 @@ class Discovery(Layer):
         periods = catalog.recent_visitors.shape[1] - 1
         elapsed = as_float(context.query_time) - (catalog.trained_from - catalog.origin)
         period = ops.clip(elapsed * (periods / (catalog.trained_until - catalog.trained_from + 1)), 0, periods)
-        last = positions, ops.where(context.known, context.anchor, -1), context.category
         return DiscoveryQuery(
-            vector,
-            first_visits,
-            weights,
-            *map(context.last, last),
-            self.waves(context),
-            period,
-            positions,
-            context.category,
+            vector=vector,
+            first_visits=first_visits,
+            revisit_weights=weights,
+            here=context.last(positions),
+            last_place=context.last(ops.where(context.known, context.anchor, -1)),
+            last_category=context.last(context.category),
+            waves=self.waves(context),
+            period=period,
+            positions=positions,
+            categories=context.category,
         )
 
     def timeliness(self, waves: Tensor, places: Tensor, own: Any = 0.0) -> Tensor:
@@ -204,8 +205,8 @@ class Discovery(Layer):
             shares, shortlist = self._with_allowed(context, weights, shares, shortlist)
 
         # The scan measured from a few of the user's places, and these logits from all of them.
-        logits = sum(self.logits(query, shortlist, *self.features(query, shortlist, point=point)))[:, 0]
-        corrections = logits - pick(scanned, shortlist)
+        coarse, fine = self.logits(query, shortlist, *self.features(query, shortlist, point=point))
+        corrections = (coarse + fine)[:, 0] - pick(scanned, shortlist)
         refined = shares * ops.exp(ops.clip(power * corrections, -40.0, 40.0))
         scale = ops.sum(shares[:, :size], 1, keepdims=True) / (ops.sum(refined[:, :size], 1, keepdims=True) + 1e-37)
         if point is not None and knows_points:

@@ -39,9 +39,10 @@ def reasons(discovery: Discovery, context: Context, query: DiscoveryQuery, place
     A group's lift is what the place's logit loses when those features take the shortlist's mean values. Only a reason
     whose words are true of the place can win.
     """
-    tensors, constants = discovery.tensors, discovery.constants
+    tensors, constants, point = discovery.tensors, discovery.constants, context.point
+    assert point is not None  # a request with no position has an accuracy of 0
     shortlist = discovery.new_places(context, query, knows_points=True).shortlist[:, : constants.shortlist]
-    own, usual = (discovery.features(query, x, point=context.point) for x in (places, shortlist))
+    own, usual = (discovery.features(query, x, point=point) for x in (places, shortlist))
 
     def logit(replaced: tuple[str, ...] = ()) -> Tensor:
         mixed = (
@@ -51,13 +52,11 @@ def reasons(discovery: Discovery, context: Context, query: DiscoveryQuery, place
             }
             for part, means in zip(own, usual, strict=True)
         )
-        return sum(discovery.logits(query, places, *mixed))[:, 0]
+        return ops.add(*discovery.logits(query, places, *mixed))[:, 0]
 
     whole, fine = logit(), {name: values[:, 0] for name, values in own[1].items()}
     lifts = {kind: whole - logit(reason.features) if reason.features else 0 * whole for kind, reason in REASONS.items()}
-    near, usually = (
-        ops.log(evidence.likelihood(context.point, tensors.locate(x), constants)) for x in (places, shortlist)
-    )
+    near, usually = (ops.log(evidence.likelihood(point, tensors.locate(x), constants)) for x in (places, shortlist))
     lifts["near_point"] = near - ops.mean(usually, axis=1, keepdims=True)
 
     km2 = squared_chords(tensors.locate(places), context.position)
@@ -68,14 +67,14 @@ def reasons(discovery: Discovery, context: Context, query: DiscoveryQuery, place
     is_timely = fine["timeliness"] + fine["category_hours"] > 0
     same = as_float(ops.equal(tensors.take("category", places)[:, :, None], query.categories[:, None]))
     has_name = tensors.take("category", places) >= int("" in tensors.catalog.categories)
-    to_point = squared_chords(context.point.position, tensors.locate(places))[:, 0]
+    to_point = squared_chords(point.position, tensors.locate(places))[:, 0]
     is_true = {
         "near_own_place": ops.max(pulls, axis=2) > 0,
         "favoured_category": (fine["category_habit"] > 0) & (ops.sum(same * query.first_visits, 2) >= 2) & has_name,
         "others_went_next": fine["links"] > 0,
         "popular_now": is_popular & is_timely,
         "popular": is_popular & ~is_timely,
-        "near_point": to_point < ops.square(2 * context.point.accuracy_km),
+        "near_point": to_point < ops.square(2 * point.accuracy_km),
     }
     ranked = [ops.where(is_true[kind], lifts[kind], MASKED) for kind in is_true] + [lifts["new"] + MASKED / 2]
     reason = ops.argmax(ops.stack(ranked, axis=2), axis=2)

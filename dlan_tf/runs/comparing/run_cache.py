@@ -60,7 +60,7 @@ class RunCache:
 
     def _claim(self) -> None:
         split, file = self.data.split, self.out / SPLIT_FILE
-        identity = {
+        identity: dict[str, Any] = {
             "protocol": self.data.protocol,
             "data": split.log.fingerprint(),
             "split": _digest(np.packbits([split.train, split.validation, split.test]).tobytes()),
