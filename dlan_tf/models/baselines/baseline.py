@@ -23,7 +23,6 @@ class BaselineSettings(Settings):
     learning_rate: float = 0.005
     history: int = 8
     batch_queries: int = 512
-    epochs: int = 12
     patience: int = 2
     weight_decay: float = 0.05
 
