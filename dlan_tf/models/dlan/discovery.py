@@ -20,7 +20,8 @@ CONSTANTS = {
     "shortlist": 128,  # how many of the coarse stage's best places the fine stage scores
     "refill": 96,  # if fewer of those pass the filters, the best that do are added
     "point_power": 0.95,  # see `Discovery.power`
-    "scanned_places": 6,  # over the whole catalog, distances are from this many of the user's likeliest places
+    "scanned_places": 6,  # over the whole catalog, distances are from this many of the user's likeliest places,
+    "scan_spreads_rest": True,  # which stand in for the others too. Else the scan's total is too low.
     "building_km2": 0.002,  # the squared radii of the same building, block and neighbourhood
     "block_km2": 0.05,
     "neighbourhood_km2": 1.0,
@@ -173,6 +174,8 @@ class Discovery(Layer):
         groups, public = Groups(context.key), slice(self.width)
         by_place = ops.where(groups.is_first(), groups.sum(query.revisit_weights)[:, 0], 0.0)
         weights, entries = ops.top_k(by_place, min(self.constants.scanned_places, context.length))
+        if self.constants.scan_spreads_rest:
+            weights /= ops.sum(weights, axis=1, keepdims=True) + 1e-9
         likely = gather(ops.reshape(context.position, [3, -1]), flat_index(entries, context.length), axis=1)
         km2 = squared_chords(ops.concatenate([context.here, likely], axis=2), self.tensors.locate(public))
         density = ops.matmul(per_entry(ops.pad(weights, [(0, 0), (1, 0)])), 1.0 / (km2 + self.constants.block_km2))
