@@ -48,7 +48,8 @@ class Dispatcher:
             raise
         finally:
             if len(body) + len(answer) > _BULKY_BYTES:
-                return_freed_memory()
+                if self.queue.is_alone(ticket):
+                    return_freed_memory()
                 _give_way(answer)
 
     def _run(self, parse: Callable[[bytes], Call], body: bytes, ticket: Ticket, labels: Labels) -> bytes:

@@ -12,12 +12,15 @@ from tensorflow.core.protobuf import config_pb2, meta_graph_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from dlan_tf.export.classify import EXAMPLES, Classified, check_signature, classified, serialized_examples
+from dlan_tf.export.memory import return_freed_memory
+from dlan_tf.export.slices import in_row_slices
 from dlan_tf.export.status import invalid
 from dlan_tf.export.tensors import NUMPY_TYPES, to_array, to_arrays
 from dlan_tf.internals import session_callable
 
 DEFAULT_SIGNATURE = "serving_default"
 WARMUP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
+CARD_FILE = Path("assets.extra", "model_card.json")
 MAX_WARMUP_REQUESTS = 1000
 
 # The deprecated loader is the one that works as TF Serving's does.
@@ -86,6 +89,7 @@ class LoadedVersion:
 
     def __init__(self, folder: Path) -> None:
         self.folder = Path(folder)
+        self._is_ours = (self.folder / CARD_FILE).is_file()
         self._prepared: dict[str, _Signature] = {}
         self._preparing = threading.Lock()
         self._session: Any = tf.compat.v1.Session(graph=tf.Graph(), config=_SESSION_CONFIG)
@@ -108,7 +112,8 @@ class LoadedVersion:
     def predict(self, signature_name: str, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Runs a signature (`""` is the default one). Strings go in as `str` or `bytes`, and come out as `bytes`."""
         name = signature_name or DEFAULT_SIGNATURE
-        return (self._prepared.get(name) or self._prepare(name))(inputs)
+        run = self._prepared.get(name) or self._prepare(name)
+        return in_row_slices(run, inputs) if self._is_ours else run(inputs)
 
     def classify(self, signature_name: str, examples: np.ndarray) -> Classified:
         """Runs a signature on serialized `tf.train.Example`s, with the checks of TF Serving's Classify."""
@@ -142,6 +147,7 @@ class LoadedVersion:
             self._session.close()
         # Closing alone frees nothing: the session has to be collected.
         self._session = None
+        return_freed_memory()
 
     def __enter__(self) -> Self:
         return self

@@ -35,7 +35,7 @@ LANES = (
     # One query with the longest history fits here, and a batch of `Client` in the next.
     Lane("small", 8, 256 * _KIB, running=8, capacity=256, capacity_bytes=32 * _MIB),
     Lane("medium", 64, 4 * _MIB, running=2, capacity=64, capacity_bytes=64 * _MIB),
-    Lane("large", math.inf, MAX_REQUEST_BYTES, running=1, capacity=16, capacity_bytes=8 * MAX_REQUEST_BYTES),
+    Lane("large", math.inf, MAX_REQUEST_BYTES, running=1, capacity=16, capacity_bytes=4 * MAX_REQUEST_BYTES),
 )
 
 
@@ -135,6 +135,10 @@ class RequestQueue:
         with self._mutex:
             ticket.refusal = cancelled
             _wake(ticket)
+
+    def is_alone(self, ticket: Ticket) -> bool:
+        """Whether no other request is in its lane."""
+        return ticket.traffic is None or ticket.traffic.requests == 1
 
     def waiting(self) -> dict[str, int]:
         """How many requests wait for their turn, in each lane."""

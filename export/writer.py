@@ -16,7 +16,7 @@ from dlan_tf.data.preparing.offering import offering
 from dlan_tf.data.preparing.windows import WINDOW
 from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.errors import InputError
-from dlan_tf.export.loaded import WARMUP_FILE, LoadedVersion
+from dlan_tf.export.loaded import CARD_FILE, WARMUP_FILE, LoadedVersion
 from dlan_tf.export.tensors import predict_request
 from dlan_tf.export.versions import versions_in
 from dlan_tf.inference.ranker import Ranker
@@ -26,7 +26,6 @@ from dlan_tf.versions import versions
 from dlan_tf.writing import draft_in, publish, write_json
 
 FORMAT_VERSION = 2
-CARD_FILE = Path("assets.extra", "model_card.json")
 
 
 def export_saved_model(

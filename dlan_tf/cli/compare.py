@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_train_options, key_and_value, read_training_data
 from dlan_tf.errors import InputError
 
@@ -58,6 +59,7 @@ def print_comparison(comparison: "Comparison", out: Path) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    load_tensorflow()
     from dlan_tf.runs.comparing.compare import compare
 
     sweep, *more = args.sweep or [None]

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from dlan_tf.cli.printing import print_metrics
+from dlan_tf.cli.start_up import load_tensorflow
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +32,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _demo(folder: Path) -> None:
+    load_tensorflow()
     import dlan_tf
     from dlan_tf.data.synthetic import synthetic_city
     from dlan_tf.export.server import Server

@@ -10,6 +10,7 @@ import json
 
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_history_data
 from dlan_tf.cli.printing import print_metrics
+from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_listings, add_max_queries, read_listings_option
 
 
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    load_tensorflow()
     from dlan_tf.data.reading.times import parse_time
     from dlan_tf.evaluation.evaluate import evaluate_log
     from dlan_tf.models.saving import load_model

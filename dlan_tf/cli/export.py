@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 from dlan_tf.cli.data_options import add_table_options
+from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_listings, read_listings_option
 
 
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    load_tensorflow()
     from dlan_tf.export.writer import export_saved_model
     from dlan_tf.models.saving import load_model
     from dlan_tf.runs.folder import load_run

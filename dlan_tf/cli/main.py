@@ -5,14 +5,15 @@ its options, and `run(args)` imports what it needs and does the work, so that `-
 """
 
 import argparse
+import gc
 import importlib
-import os
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 import dlan_tf
+from dlan_tf.cli.start_up import claim_process
 from dlan_tf.errors import InputError, NotSaved
 
 COMMANDS = ["demo", "data", "train", "evaluate", "recommend", "report", "compare", "study", "export", "serve"]
@@ -56,19 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _silence_native_logs() -> None:
-    """TensorFlow's C++ writes some lines whatever its log level, so Python's stderr gets its own descriptor."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-
 def console() -> NoReturn:
-    # oneDNN's set-up for each op costs more than the small products of one query, and doubles a request's time.
-    # It also brings a pooled allocator, without which every training step faults its memory in anew.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
-    if not os.environ.get("DLAN_VERBOSE"):
-        _silence_native_logs()
+    claim_process()
     warnings.formatwarning = lambda message, *_, **__: f"dlan: warning: {message}\n"
-    sys.exit(main())
+    status = main()
+    gc.freeze()  # or Python would search all of TensorFlow for garbage on its way out
+    sys.exit(status)

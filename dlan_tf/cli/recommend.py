@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_history_data
+from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_listings, read_listings_option
 from dlan_tf.inference.arguments import ARGUMENTS
 
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
         if value is not None:  # before TensorFlow is loaded
             ARGUMENTS[name].fields(name, value)
 
+    load_tensorflow()
     from dlan_tf.inference.explain import times_as_text
     from dlan_tf.inference.recommend import recommend_in_parts
     from dlan_tf.inference.requests import Requests

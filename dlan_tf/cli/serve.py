@@ -13,6 +13,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from dlan_tf.cli.start_up import load_tensorflow
+from dlan_tf.export.memory import reuse_freed_memory
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("base", metavar="BASE", type=Path, help="the folder of numbered versions")
@@ -40,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        reuse_freed_memory()
+        load_tensorflow()
         from dlan_tf.export.server import Server
 
         rest_port = None if args.no_rest else args.rest_port

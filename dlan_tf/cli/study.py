@@ -10,6 +10,7 @@ import argparse
 
 from dlan_tf.cli.compare import add_folder_options, print_comparison
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_data
+from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_max_queries, add_settings
 
 
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    load_tensorflow()
     from dlan_tf.runs.comparing.study import study
 
     options = {name: getattr(args, name) for name in ("city", "seeds", "max_queries")}

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 from dlan_tf.cli.printing import print_metrics
+from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_train_options, read_training_data
 from dlan_tf.training.cluster import PRECISIONS, STRATEGIES, XLA_CHOICES, read_cluster
 
@@ -76,6 +77,7 @@ def run(args: argparse.Namespace) -> None:
         check_free(args.out)
         shared = read_training_data(args, warn=False)
 
+    load_tensorflow()
     from dlan_tf.runs.training.train import train
 
     names = ["out", "model", "seed", "from_run", "new_city", "fit", "allow_log_changes"]

@@ -163,6 +163,16 @@ def test_rows_padded_as_tf_serving_pads_them_get_the_answers_they_get_alone(vers
             assert_same(loaded.predict("filtered", alone), {name: v[row : row + 1] for name, v in together.items()})
 
 
+def test_a_large_request_which_the_server_slices_gets_the_answers_of_the_whole(version, requests):
+    small = changed(requests["filtered"], k=[2, 7, 4])
+    rows = np.r_[[0] * 64, 1, 2, [0] * 70]  # the slices' answers differ in width
+    with LoadedVersion(version) as loaded:
+        expected = {name: values[rows] for name, values in loaded.predict("filtered", small).items()}
+        assert_same(loaded.predict("filtered", {name: values[rows] for name, values in small.items()}), expected)
+        with pytest.raises(tf.errors.InvalidArgumentError, match="at most 1024 queries"):
+            loaded.predict("filtered", {name: values[[0] * 1025] for name, values in small.items()})
+
+
 def test_the_checks_survive_the_export(version, requests):
     with LoadedVersion(version) as loaded, pytest.raises(tf.errors.InvalidArgumentError, match="k: must be from 1"):
         loaded.predict("serving_default", changed(requests["serving_default"], k=[1, -1, 1]))
