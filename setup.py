@@ -62,6 +62,7 @@ setup(
             "pytest-xdist",
             "setuptools>=69",
             "psutil",
+            "scikit-learn",
             "ipykernel",
             "nbclient",
             "playwright",

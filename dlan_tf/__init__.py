@@ -37,6 +37,7 @@ _PUBLIC = {
     "DLAN": "models.registry",
     "InputError": "errors",
     "NotSaved": "errors",
+    "Recommender": "models.recommender",
     "Server": "export.server",
     "compare": "runs.comparing.compare",
     "create_model": "models.registry",

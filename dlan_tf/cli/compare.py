@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--models",
         metavar="A,B",
         type=_items,
-        help="names, or variants such as dlan:friends=0 (default: every model; dlan-paper in a sweep)",
+        help="names, variants such as dlan:friends=0, or module:Class (default: all; dlan-paper in a sweep)",
     )
     parser.add_argument(
         "--sweep", metavar="KEY=V1,V2", type=_sweep, action="append", help="a row for each value, as in d=10,20,30"

@@ -65,12 +65,14 @@ def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs
         return read_checkins(source, columns=columns, **(options | kwargs))
 
 
-def read_listings_data(source: Any, args: argparse.Namespace, warn: bool = True) -> "pd.DataFrame":
+def read_listings_data(
+    source: Any, args: argparse.Namespace, warn: bool = True, beside_log: bool = True
+) -> "pd.DataFrame":
+    """`beside_log` leaves the `--column`s with no prefix to the log."""
     from dlan_tf.data.reading.listings import read_listings
     from dlan_tf.data.reading.reader import SkippedRowsWarning
 
-    takes_log = "places" in args
-    columns = {name: header for name, header in args.column if name.startswith(LISTINGS_PREFIX) or not takes_log}
+    columns = {name: header for name, header in args.column if name.startswith(LISTINGS_PREFIX) or not beside_log}
     with warnings.catch_warnings(action=None if warn else "ignore", category=SkippedRowsWarning):
         return read_listings(source, columns=columns, **_given(args, "encoding", "max_skipped"))
 

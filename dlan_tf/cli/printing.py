@@ -10,21 +10,20 @@ def _with_interval(ends: Mapping[str, float]) -> str:
 
 def print_metrics(metrics: Mapping[str, Any]) -> None:
     """A line for each entry that holds the metrics of some queries, then a run's breakdown."""
-    from dlan_tf.metrics import METRICS
-
     parts = {
         part: values
         for part, values in metrics.items()
-        if isinstance(values, Mapping) and values.get("acc@1") is not None
+        if part.startswith(("validation", "test")) and values["queries"]
     }
     if not parts:
         print("No check-in was held out, so there are no metrics.")
         return
     if "describes" in metrics:
         print(f"These figures describe {metrics['describes']}.")
-    print(f"{'':26}{'queries':>8}", *(f"{name:>7}" for name in METRICS))
+    widths = {name: max(len(name), 7) for name in next(iter(parts.values())) if "@" in name}
+    print(f"{'':26}{'queries':>8}", *(name.rjust(width) for name, width in widths.items()))
     for part, values in parts.items():
-        print(f"{part:26}{values['queries']:>8,}", *(f"{values[name]:7.3f}" for name in METRICS))
+        print(f"{part:26}{values['queries']:>8,}", *(f"{values[name]:{width}.3f}" for name, width in widths.items()))
     for name, other in (("gate", "the earlier model"), ("against", "the other")):
         if found := metrics.get(name):
             change = "{difference:+.3f} (95% interval {low:+.3f} to {high:+.3f}) on {queries:,} queries".format(**found)

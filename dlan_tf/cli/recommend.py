@@ -11,7 +11,7 @@ from pathlib import Path
 
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_history_data
 from dlan_tf.cli.start_up import load_tensorflow
-from dlan_tf.cli.train_options import add_listings, read_listings_option
+from dlan_tf.cli.train_options import add_listings, add_own_model, add_request_options, read_listings_option
 from dlan_tf.inference.arguments import ARGUMENTS
 
 
@@ -27,11 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--explain", action="store_true", help="add why: a reason in words, the visits that weigh most, the distance"
     )
     add_listings(parser)
-    group = parser.add_argument_group(
-        "the request", "Repeat an option for a list. In the south, write --near=-33.9,151.2."
-    )
-    for name, argument in ARGUMENTS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", help=argument.help.replace("_", "-"), **argument.option)
+    add_own_model(parser)
+    add_request_options(parser, "the request", ARGUMENTS)
     add_data_options(parser)
 
 
@@ -49,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     from dlan_tf.models.saving import load_model
     from dlan_tf.progress import Progress
 
-    model = load_model(args.run).served(read_listings_option(args))
+    model = load_model(args.run, args.model).served(read_listings_option(args))
     history = read_history_data(args.history, args, model.catalog)
     zone = model.catalog.main_zone if (args.time_zone or "local").lower() == "local" else args.time_zone
     requests = Requests(history, args.user, zone, at=args.at, **arguments)

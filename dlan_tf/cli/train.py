@@ -19,7 +19,11 @@ from dlan_tf.training.cluster import PRECISIONS, STRATEGIES, XLA_CHOICES, read_c
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder for the run")
-    parser.add_argument("--model", metavar="NAME", help="dlan (the default), dlan-paper, an ablation or a baseline")
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help="dlan (the default), dlan-paper, an ablation, a baseline, or package.module:Class",
+    )
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
     parser.add_argument(
         "--from",

@@ -8,6 +8,9 @@ LONGITUDE = "longitude"
 CATEGORY = "category"
 NAME = "name"
 OPENING_HOURS = "opening_hours"
+# Only in a log that was read with a split of its own, where it names one of `PARTS`.
+SPLIT = "split"
+PARTS = ("train", "validation", "test")
 
 COORDINATES = (LATITUDE, LONGITUDE)
 LABELS = (CATEGORY, NAME)

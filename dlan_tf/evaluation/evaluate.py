@@ -1,7 +1,7 @@
 """Scores a model on rows that it has not learned from."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from dlan_tf.data.reading.history import read_history
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.intervals import compared
 from dlan_tf.evaluation.metrics import summarize, summarize_parts
-from dlan_tf.evaluation.predictions import outcomes, predict
+from dlan_tf.evaluation.questions import Question
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.progress import Progress
 
@@ -26,7 +26,7 @@ def affordable_queries(model: Recommender) -> int:
 
 
 def score_parts(
-    model: Recommender, parts: Mapping[str, Queries], max_queries: int | None, progress: Progress
+    model: Recommender, parts: Mapping[str, Queries], question: Question, max_queries: int | None, progress: Progress
 ) -> dict[str, pd.DataFrame]:
     """The predictions for each part, indexed by their rows in the sorted log."""
     most = affordable_queries(model) if max_queries is None else max_queries
@@ -35,7 +35,7 @@ def score_parts(
         sample = queries.sample(most)
         if len(sample) < len(queries):
             progress.note(f"Scoring a sample of {len(sample):,} of the {len(queries):,} {name} queries.")
-        predictions[name] = predict(model, sample, progress, f"Scoring {name}").set_axis(sample.rows)
+        predictions[name] = question.predictions(model, sample, progress, f"Scoring {name}").set_axis(sample.rows)
     return predictions
 
 
@@ -60,6 +60,7 @@ def evaluate_log(
     check_ins: pd.DataFrame,
     other: Recommender | None,
     since: int | None,
+    question: Question,
     max_queries: int | None,
     progress: Progress,
 ) -> dict[str, Any]:
@@ -78,33 +79,49 @@ def evaluate_log(
     queries = dataclasses.replace(queries, rows=queries.rows[log.time[queries.rows] >= start])
     if not len(queries):
         raise InputError(f"no check-in is at {iso(start)} or later. Give a log that goes on past then.")
-    parts = score_parts(model, {"test": queries}, max_queries, progress)
-    metrics = summarize_parts(parts) | {"left_out_queries": {"test": queries.left_out}}
+    queries = question.asked(model, queries)
+    parts = score_parts(model, {"test": queries}, question, max_queries, progress)
+    metrics: dict[str, Any] = summarize_parts(parts, model.catalog.public, question.metrics)
+    metrics["left_out_queries"] = {"test": queries.left_out}
     if other is not None:
         rows = parts["test"].index.to_numpy()
-        ranks = outcomes(other, Queries(Encoded.of(log, other.catalog), rows).batches(other.query_batch))["rank"]
+        ranks = question.outcomes(other, Queries(Encoded.of(log, other.catalog), rows))["rank"]
         metrics["against"] = compared(parts["test"]["rank"], ranks, log.user[rows])
-    return metrics | ({} if model.catalog.ranks_all else {"uses": score_uses(model, queries)})
+    return metrics | ({} if model.catalog.ranks_all or question.filters else {"uses": score_uses(model, queries)})
 
 
-def evaluate(model: Recommender, data: Any, *, with_time: bool = True, listings: Any = None) -> dict[str, Any]:
-    """Returns `queries`, `acc@1` to `acc@20`, `mrr@20` and `calibration_error`, ranking the whole catalog.
+def evaluate(
+    model: Recommender,
+    data: Any,
+    *,
+    metrics: Iterable[str] | None = None,
+    with_time: bool = True,
+    listings: Any = None,
+    **filters: Any,
+) -> dict[str, Any]:
+    """Returns `queries`, each metric and `calibration_error`, ranking the whole catalog.
 
     Args:
         model: Any model of this package.
         data: `validation` or `test` of the `prepare` that gave the model its catalog. Or a log, in any form that
             `read_checkins` takes: its rows after `model.trained_until` are then the queries.
+        metrics: `acc`, `mrr`, `ndcg` or `coverage` at any k, as in `"ndcg@5"`. By default, those that a run reports.
         with_time: Whether the model is told when each visit happens.
         listings: Newer listings, in place of the model's own. Visits to other places are then no queries.
+        filters: Those of `recommend`, such as `exclude_visited=True`. Visits that they rule out are no queries.
     """
+    question = Question(metrics, **filters)
     trained, model = model, model if listings is None else model.served(listings)
     queries = getattr(data, "queries", None)
     if isinstance(queries, Queries):
         trained.catalog.check_windows(queries.encoded.catalog.fingerprint)
         if listings is not None:
-            queries = Queries.of(Encoded.of(queries.encoded.log, model.catalog), queries.rows, fair=False)
+            encoded = Encoded.of(queries.encoded.log, model.catalog)
+            encoded = dataclasses.replace(encoded, remembered=queries.encoded.remembered)
+            queries = Queries.of(encoded, queries.rows, fair=False)
     elif isinstance(getattr(data, "element_spec", None), tuple):
         raise InputError("these are training windows, or changed ones. Pass `data.validation` or `data.test` as it is.")
     else:
         queries = unlearned_queries(model, read_history(data, model.catalog))
-    return summarize(outcomes(model, queries.batches(model.query_batch), with_time))
+    outcomes = question.outcomes(model, question.asked(model, queries), with_time)
+    return summarize(outcomes, metrics=question.metrics, public=model.catalog.public)

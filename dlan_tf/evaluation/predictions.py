@@ -10,20 +10,25 @@ from dlan_tf.data.columns import PLACE, TIME, USER
 from dlan_tf.data.local_time import local_hours
 from dlan_tf.data.preparing.ordering import first_of_each
 from dlan_tf.data.preparing.windows import Batch, Queries
+from dlan_tf.evaluation.metrics import LISTED
 from dlan_tf.models.ranking import MISSED
 from dlan_tf.models.recommender import Recommender
-from dlan_tf.progress import SILENT, Progress
 
 
-def outcomes(model: Recommender, batches: Iterable[Batch], with_time: bool = True) -> pd.DataFrame:
-    """`rank` (missing if the model cannot reach the target), `score`, `top_place` and `top_score` of each query."""
-    parts: dict[str, list[np.ndarray]] = {name: [] for name in ("rank", "score", "top_place", "top_score")}
+def outcomes(model: Recommender, batches: Iterable[Batch], with_time: bool = True, k: int = 0) -> pd.DataFrame:
+    """`rank` (missing if the model cannot reach the target), `score`, `top_place` and `top_score` of each query.
+
+    With `k`, its best places are `listed` too.
+    """
+    names = "rank", "score", "top_place", "top_score", *[LISTED] * bool(k)
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
     for window, target in batches:
         asked = np.asarray(target["place"])[:, -1] >= 0
-        batch = model.outcomes(window | {"timed": np.asarray(window["timed"]) & with_time}, target)
+        batch = model.outcomes(window | {"timed": np.asarray(window["timed"]) & with_time}, target, k)
         for name, values in parts.items():
             values.append(ops.convert_to_numpy(batch[name])[asked])
-    frame = pd.DataFrame({name: np.concatenate(values or [np.empty(0, np.int32)]) for name, values in parts.items()})
+    columns = {name: np.concatenate(values or [np.empty(0, np.int32)]) for name, values in parts.items()}
+    frame = pd.DataFrame({name: values if values.ndim == 1 else list(values) for name, values in columns.items()})
     return frame.assign(rank=frame["rank"].astype("Int32").mask(frame["rank"] == MISSED))
 
 
@@ -31,7 +36,7 @@ def describe(queries: Queries) -> pd.DataFrame:
     """Who went where and when, after how many check-ins, and whether for the first time or twice running."""
     encoded, rows = queries.encoded, queries.rows
     log, catalog = encoded.log, encoded.catalog
-    unseen = log.tied_before[rows]
+    last, seen = encoded.seen(rows, 1)
     is_first = np.zeros(len(log), bool)
     is_first[first_of_each(log.user.astype(np.int64) * len(log.place_ids) + log.place)] = True
     place = encoded.place[rows]
@@ -42,22 +47,8 @@ def describe(queries: Queries) -> pd.DataFrame:
             TIME: pd.to_datetime(log.time[rows], unit="s", utc=True),
             PLACE: log.place_ids[log.place[rows]],
             "local_hour": (hours % 24).astype(np.int32),
-            "history_length": log.step[rows] - unseen,
+            "history_length": seen.astype(np.int32),
             "first_visit": is_first[rows],
-            "repeat": (log.step[rows] > unseen) & (log.place[rows] == log.place[rows - unseen - 1]),
+            "repeat": (seen > 0) & (log.place[rows] == log.place[last[:, 0]]),
         }
     )
-
-
-def predict(model: Recommender, queries: Queries, progress: Progress = SILENT, label: str = "Scoring") -> pd.DataFrame:
-    """One row a query. Columns that end in `_without_time` are the outcome with the query time withheld."""
-
-    def run(with_time: bool) -> pd.DataFrame:
-        batches = queries.batches(model.query_batch)
-        frame = outcomes(model, progress.bar(label, -(-len(queries) // model.query_batch), "batch", batches), with_time)
-        frame["top_poi_id"] = queries.encoded.place_ids(frame.pop("top_place").to_numpy())
-        return frame
-
-    timed = run(True)
-    untimed = run(False) if model.uses_query_time else timed
-    return pd.concat([describe(queries), timed, untimed.add_suffix("_without_time")], axis=1)

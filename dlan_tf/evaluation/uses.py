@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from dlan_tf.data.columns import USER
 from dlan_tf.data.globe import EARTH_RADIUS_KM
 from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.intervals import interval
-from dlan_tf.evaluation.metrics import calibration_error
+from dlan_tf.evaluation.metrics import per_query, summarize
 from dlan_tf.evaluation.predictions import describe
-from dlan_tf.inference.ranker import Ranker
-from dlan_tf.inference.requests import Histories, in_batches
-from dlan_tf.metrics import metric_values
+from dlan_tf.evaluation.served import degrees_of, requests_of, served_outcomes
+from dlan_tf.inference.arguments import Request
+from dlan_tf.metrics import COVERAGE
 from dlan_tf.models.baselines.visits_and_visitors import VisitsAndVisitors
 from dlan_tf.models.recommender import Recommender
 
@@ -47,43 +45,24 @@ def score_uses(
     Each of the two has the metric's `mean`, `low` and `high`, the top score's `calibration_error`, and `coverage@10`:
     the share of the public places that are in any list. A position is the place's own plus Gaussian noise.
     """
-    log, catalog = queries.encoded.log, model.catalog
-    histories, is_first = Histories(log), describe(queries)["first_visit"].to_numpy()
-    rankers = {"model": Ranker.of(model), "counting": Ranker.of(VisitsAndVisitors(catalog))}
-    # The place's position is the catalog's, or else the row's own.
-    place = queries.encoded.place
-    degrees = np.c_[queries.encoded.sent["sent_latitude"], queries.encoded.sent["sent_longitude"]].astype(float)
-    known = queries.rows[place[queries.rows] < len(catalog)]
-    degrees[known] = np.c_[catalog.latitude, catalog.longitude][place[known]]
-
-    found = {}
+    log, is_first, degrees = queries.encoded.log, describe(queries)["first_visit"].to_numpy(), degrees_of(queries)
+    models, found = {"model": model, "counting": VisitsAndVisitors(model.catalog)}, {}
     for name, use in uses.items():
-        rows = queries.rows if use.first_visits is None else queries.rows[is_first == use.first_visits]
-        rows = Queries(queries.encoded, rows[degrees[rows].any(axis=1) | (not use.accuracy_m)]).sample(most).rows
-        if not len(rows):
+        fits = (degrees.any(axis=1) | (not use.accuracy_m)) & (use.first_visits is None or is_first == use.first_visits)
+        asked = Queries(queries.encoded, queries.rows[fits]).sample(most)
+        if not len(asked):
             continue
-        users, requests = log.user_ids[log.user[rows]], []
-        for row, user, point in zip(rows, users, _noisy(degrees[rows], use), strict=True):
-            request = {
-                USER: user,
-                "query_time": int(log.time[row]),
-                "k": K + 1,
-                "exclude_visited": int(bool(use.first_visits)),
-            }
-            if use.accuracy_m:
-                request |= {"latitude": point[0], "longitude": point[1], "accuracy_m": use.accuracy_m}
-            requests.append(histories.add_to(request, row - log.step[row], row - log.tied_before[row]))
-        targets = np.array([poi_id.encode() for poi_id in log.place_ids[log.place[rows]]], object)
-        found[name] = {"queries": len(rows), "metric": use.metric}
-        for who, ranker in rankers.items():
-            poi_ids, scores = map(np.concatenate, zip(*map(ranker.answer, in_batches(requests, 256)), strict=True))
-            score = (scores * (poi_ids == targets[:, None])).sum(axis=1, keepdims=True)
-            rank = np.where(score[:, 0] > 0, (scores >= score).sum(axis=1), np.inf)
-            listed = catalog.place_ids[: catalog.public].isin([x.decode() for x in set(poi_ids[:, :K].ravel())])
-            found[name][who] = interval(metric_values(use.metric, rank), users)._asdict() | {
-                "calibration_error": calibration_error(pd.Series(rank), pd.Series(scores[:, 0])),
-                "coverage@10": float(listed.sum() / max(catalog.public, 1)),
-            }
+        fields: list[Request] = [{"exclude_visited": int(bool(use.first_visits))}] * len(asked)
+        if use.accuracy_m:
+            points = _noisy(degrees_of(asked), use)
+            fields = [fields[0] | {"latitude": y, "longitude": x, "accuracy_m": use.accuracy_m} for y, x in points]
+        requests = list(requests_of(asked, fields))
+        found[name] = {"queries": len(asked), "metric": use.metric}
+        for who, ranker in models.items():
+            frame = served_outcomes(ranker, asked, requests, K)
+            figures = summarize(frame, metrics=[f"{COVERAGE}@{K}"], public=model.catalog.public)
+            del figures["queries"]
+            found[name][who] = interval(per_query(frame["rank"])[use.metric], log.user[asked.rows])._asdict() | figures
     return found
 
 

@@ -150,7 +150,8 @@ ARGUMENTS = {
     "exclude": Argument(_list("excluded_poi_ids"), "none of these places", _repeated("ID"), is_list=True),
     "exclude_visited": Argument(_unvisited, "only places that are new to the user", {"action": "store_true"}),
 }
-HELP = "\n".join(f"    {name}: {argument.help}." for name, argument in ARGUMENTS.items() if name != "k")
+FILTERS = tuple(name for name in ARGUMENTS if name != "k")
+HELP = "\n".join(f"    {name}: {ARGUMENTS[name].help}." for name in FILTERS)
 
 
 def unix_seconds(at: QueryTime, zone: str | None = "UTC") -> int:

@@ -58,6 +58,17 @@ class Ranker:
         outputs = self.function("recommend")(inputs=tf.constant(examples(requests)["inputs"], tf.string))
         return outputs["classes"].numpy(), outputs["scores"].numpy()
 
+    def last_check_in_passes(self, requests: Iterable[Request]) -> np.ndarray:
+        """Whether each request's filters would let the place of its last check-in into the answer."""
+
+        def passes(inputs: tf.Tensor) -> tf.Tensor:
+            return self.query(checked_fields("recommend", {"inputs": inputs})).own_allowed[:, -1]  # type: ignore[index]
+
+        function = self.model.graphs.get(
+            "passes", lambda: traced(passes).get_concrete_function(**SIGNATURES["recommend"])
+        )
+        return function(inputs=tf.constant(examples(requests)["inputs"], tf.string)).numpy()
+
     def _in_slices(self, fields: Fields) -> tuple[tf.Tensor, tf.Tensor]:
         """Works through a request a few queries at a time, which bounds its memory whatever its size."""
         size, step = tf.size(fields["user_id"]), self.model.query_batch

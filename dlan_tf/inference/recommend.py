@@ -37,7 +37,7 @@ def recommend_in_parts(
 
 def _check_categories(catalog: Catalog, check_ins: pd.DataFrame, requests: Requests) -> None:
     for field in ("categories", "excluded_categories"):
-        unknown = {name for names in requests.values(field) for name in names}.difference(catalog.categories)
+        unknown = {name for names in requests.arguments.values(field) for name in names}.difference(catalog.categories)
         for name in sorted(unknown.difference(check_ins.get("category", ())) if unknown else ()):
             public = catalog.categories[pd.unique(catalog.category[: catalog.public])]
             some = ", ".join(f'"{name}"' for name in public[public != ""][:5]) or "none at all"

@@ -43,4 +43,5 @@ class Graphs:
         return self._made[key]
 
     def compiled(self, function: Callable[..., T], xla: bool) -> Callable[..., T]:
+        """It is traced anew for each value of an argument that is no tensor."""
         return function if self._eager else self.get(function.__name__, lambda: traced(function, xla))

@@ -53,16 +53,31 @@ def places_at(columns: Tensor, key: Tensor, public: int) -> Tensor:
     return ops.where(columns < public, columns, pick(key, ops.maximum(columns - public, 0)))
 
 
-def outcomes(scores: Tensor, key: Tensor, target: Tensor) -> dict[str, Tensor]:
-    """For `(B, 1)` targets: the rank, in which every tie goes against the target, and the model's first choice."""
+def _target_column(scores: Tensor, key: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """For `(B, 1)` targets: the column of the score, and that score. It is zero if the model cannot name the place."""
     public = scores.shape[1] - key.shape[1]
-    own = ops.sum(ops.where(ops.equal(key, target), scores[:, public:], 0.0), axis=1, keepdims=True)
-    score = own + ops.where(target < public, pick(scores, ops.clip(target, 0, public)), 0.0)
+    own = ops.where(ops.equal(key, target), scores[:, public:], 0.0)
+    is_own = ops.max(own, axis=1, keepdims=True) > 0
+    column = ops.where(is_own, public + ops.argmax(own, axis=1, keepdims=True), ops.clip(target, 0, public))
+    return column, ops.where(ops.logical_or(is_own, target < public), pick(scores, column), 0.0)
+
+
+def outcomes(scores: Tensor, key: Tensor, target: Tensor, k: int = 1) -> dict[str, Tensor]:
+    """The target's rank, in which every tie goes against it, and the model's `k` first choices, or -1 past its last."""
+    score = _target_column(scores, key, target)[1]
     rank = ops.sum(ops.cast(scores >= score, "int32"), axis=1)
-    top_score, top = ops.top_k(scores, 1)
+    top_scores, top = ops.top_k(scores, min(k, scores.shape[1]))
+    places = places_at(top, key, scores.shape[1] - key.shape[1])
     return {
         "rank": ops.where(score[:, 0] > 0, rank, MISSED),
         "score": score[:, 0],
-        "top_place": places_at(top, key, public)[:, 0],
-        "top_score": top_score[:, 0],
+        "top_place": places[:, 0],
+        "top_score": top_scores[:, 0],
+        "listed": ops.where(top_scores > 0, places, -1),
     }
+
+
+def as_classes(scores: Tensor, key: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """`y_true` and `y_pred` for Keras's sparse metrics. One more column, below all others, stands for a miss."""
+    column, score = _target_column(scores, key, target)
+    return ops.where(score > 0, column, scores.shape[1])[:, 0], ops.pad(scores, [(0, 0), (0, 1)], constant_values=-1.0)

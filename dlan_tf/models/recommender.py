@@ -1,6 +1,7 @@
 """The base of every model: what it must say, and what follows from that."""
 
 import dataclasses
+import importlib
 import types
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -27,6 +28,7 @@ from dlan_tf.models.trainable import Trainable
 
 FORMAT_VERSION = 2
 _PER_CHECK_IN = ("place", "time", "place_draw", "sent_latitude", "sent_longitude", "sent_category")
+_OUR_NAMES: set[str] = set()
 
 
 class Recommender(Trainable):
@@ -75,6 +77,12 @@ class Recommender(Trainable):
     def __init_subclass__(cls, stored_as: str = "") -> None:
         super().__init_subclass__()
         cls.stored_as = stored_as or cls.__name__
+        if cls.__module__.startswith("dlan_tf."):
+            _OUR_NAMES.add(cls.stored_as.lower())
+        else:
+            importlib.import_module("dlan_tf.models.registry")
+            # Under the name of one of ours, it would open that model's files and be given its results.
+            cls.stored_as = "own." * (cls.stored_as.lower() in _OUR_NAMES) + cls.stored_as
         keras.saving.register_keras_serializable("dlan_tf", cls.stored_as)(cls)
 
     @property

@@ -1,9 +1,11 @@
 """Every model by its name: its class, and the settings in which it differs from the class's defaults."""
 
+import importlib
+import sys
 from typing import Any
 
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.errors import check_choice
+from dlan_tf.errors import InputError, check_choice
 from dlan_tf.models.baselines.baseline import Baseline
 from dlan_tf.models.baselines.counting import CountingBaseline
 from dlan_tf.models.baselines.fpmc_lr import FPMCLR
@@ -45,17 +47,54 @@ MODELS: dict[str, tuple[type[Recommender], dict[str, Any]]] = {
 }
 BASELINES = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, Baseline))
 COUNTING_BASELINES = tuple(name for name, (kind, _) in MODELS.items() if issubclass(kind, CountingBaseline))
+# Classes of one's own that were handed over as such, which an import may not find again.
+_GIVEN: dict[str, type[Recommender]] = {}
+
+Model = str | type[Recommender]
 
 
-def settings_of(name: str, /, **settings: Any) -> Settings:
+def label_of(model: Model) -> str:
+    """A model's name, or `package.module:Class`."""
+    if not isinstance(model, type):
+        return model
+    _GIVEN[label := f"{model.__module__}:{model.__name__}"] = model
+    return label
+
+
+def find_model(model: Model) -> tuple[type[Recommender], dict[str, Any]]:
+    """Nothing else imports a user's code, and only the user's own words may reach it."""
+    label = label_of(model)
+    if not isinstance(label, str) or ":" not in label:
+        check_choice("model", label, [*MODELS, "package.module:Class"])
+        return MODELS[label]
+    kind = _GIVEN.get(label) or _imported(label)
+    if not (isinstance(kind, type) and issubclass(kind, Recommender)):
+        raise InputError(f"--model {label}: it must be a class that extends dlan_tf.Recommender.")
+    return kind, {}
+
+
+def _imported(label: str) -> Any:
+    module, _, name = label.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), name)):
+        raise InputError(f'"{label}" is not package.module:Class, as in my_models:MyModel for the file my_models.py.')
+    if "" not in sys.path:  # a command does not look in the current folder by itself
+        sys.path.append("")
+    try:
+        found = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(f"--model {label}: {error}. Install it, or run the command in its folder.") from None
+    if not hasattr(found, name):
+        raise InputError(f"--model {label}: the module {module} has no {name}. Check the class's name.")
+    return getattr(found, name)
+
+
+def settings_of(model: Model, /, **settings: Any) -> Settings:
     """A model's full settings. Refuses an unknown name or setting without building anything."""
-    check_choice("model", name, MODELS)
-    kind, preset = MODELS[name]
+    kind, preset = find_model(model)
     return kind.Settings.of(preset | settings)
 
 
-def create_model(name: str, catalog: Catalog, /, *, dtype: Any = None, **settings: Any) -> Recommender:
+def create_model(model: Model, catalog: Catalog, /, *, dtype: Any = None, **settings: Any) -> Recommender:
     """An untrained model, such as `create_model("dlan-paper", data.catalog, heads=3)`."""
-    check_choice("model", name, MODELS)
-    kind, preset = MODELS[name]
-    return kind(catalog, name=name, dtype=dtype, **(preset | settings))
+    kind, preset = find_model(model)
+    return kind(catalog, name=model if model in MODELS else None, dtype=dtype, **(preset | settings))

@@ -13,14 +13,13 @@ from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.errors import NotSaved
 from dlan_tf.internals import ON_TENSORFLOW, SelfBuiltModel
 from dlan_tf.layers.base import Tensor, as_float
-from dlan_tf.metrics import metric_values
+from dlan_tf.metrics import REPORTED, list_length
 from dlan_tf.models import ranking
 from dlan_tf.models.graphs import Graphs, allows_xla, traced
+from dlan_tf.models.logged_metrics import LoggedMetrics
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.optimizer import LazyAdamW, take_summed_gradients
 from dlan_tf.models.weights import named_weights
-
-LOGGED_METRICS = ("acc@1", "acc@5", "acc@10", "mrr@20")
 
 
 class Diverged(NotSaved):
@@ -50,7 +49,11 @@ class Trainable(SelfBuiltModel):
             import tensorflow as tf
 
             self.distributed = tf.distribute.has_strategy()
-        self._trackers = [keras.metrics.Mean(name=name) for name in LOGGED_METRICS]
+        self._logged = LoggedMetrics()
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return [*super().metrics, *self._logged.of_ranks, *self._logged.of_scores]
 
     @property
     def weight_decay(self) -> float:
@@ -71,14 +74,21 @@ class Trainable(SelfBuiltModel):
     def _scope(self) -> contextlib.AbstractContextManager[Any]:
         return self.distribute_strategy.scope() if self.distributed else contextlib.nullcontext()
 
-    def compile(self, optimizer: Any = None, loss: None = None, jit_compile: Any = "auto", **kwargs: Any) -> None:
-        """Takes Keras's arguments, but the model brings its own loss and metrics, and by default a `LazyAdamW`."""
-        if loss is not None or kwargs.get("metrics"):
-            raise ValueError(f"The model has its own loss and metrics. Received: loss={loss}, {kwargs}")
+    def compile(
+        self, optimizer: Any = None, loss: None = None, metrics: Any = None, jit_compile: Any = "auto", **kwargs: Any
+    ) -> None:
+        """Takes Keras's arguments, but the model brings its own loss, and by default a `LazyAdamW`.
+
+        `metrics` are logged on held-out queries: Keras's sparse categorical ones, or names such as `"ndcg@5"`.
+        """
+        if loss is not None:
+            raise ValueError(f"The model has its own loss. Received: loss={loss}")
+        metrics = [*(metrics or ()), *(kwargs.pop("weighted_metrics", None) or ())]
         self.graphs = Graphs(
             xla=allows_xla() if jit_compile == "auto" else bool(jit_compile), eager=bool(kwargs.get("run_eagerly"))
         )
         with self._scope():
+            self._logged = LoggedMetrics(metrics)
             if optimizer is None:
                 optimizer = LazyAdamW(self.settings.learning_rate, self.weight_decay)
             elif self.distributed and isinstance(optimizer, keras.Optimizer):
@@ -104,7 +114,7 @@ class Trainable(SelfBuiltModel):
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()
-        return config and {**config, "jit_compile": self.graphs.xla}
+        return config and {**config, "jit_compile": self.graphs.xla, "metrics": self._logged.get_config()}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Keras compiles a loaded model with its own `compile` only if this method is overridden too."""
@@ -194,12 +204,16 @@ class Trainable(SelfBuiltModel):
         for variable, tally in zip(self.tally_variables, tallies, strict=True):
             variable.assign_add(tally)
 
-    def _outcomes(self, window: Tensors, target: Tensor) -> Tensors:
-        return ranking.outcomes(self(window), window["place"], target)
+    def _outcomes(self, window: Tensors, target: Tensor, k: int) -> Tensors:
+        scores = self(window)
+        return ranking.outcomes(scores, window["place"], target, k) | (
+            {"scores": scores} if self._logged.of_scores else {}
+        )
 
-    def outcomes(self, window: Tensors, target: Tensors) -> Tensors:
-        """The rank and the score of each held-out window's target, and the model's first choice."""
-        return self.graphs.compiled(self._outcomes, self.graphs.ranking_xla)(window, target["place"][:, -1:])
+    def outcomes(self, window: Tensors, target: Tensors, k: int = 1) -> Tensors:
+        """The rank and the score of each held-out window's target, and at least the model's `k` first choices."""
+        k = max(k, list_length(REPORTED))  # so that one graph serves all that a run asks
+        return self.graphs.compiled(self._outcomes, self.graphs.ranking_xla)(window, target["place"][:, -1:], k)
 
     def test_step(self, *args: Any) -> Any:
         if not ON_TENSORFLOW:
@@ -207,18 +221,14 @@ class Trainable(SelfBuiltModel):
         window, target = args[0]
         outcomes = self.outcomes(window, target)
         self.metrics[0].update_state(*_held_out_losses(outcomes, target))
-        return self._logs(outcomes, target)
+        self._logged.update(outcomes, window["place"], target)
+        return self.get_metrics_result()
 
     def predict_step(self, *args: Any) -> Any:
         scores = super().predict_step(*args)
         if ON_TENSORFLOW and isinstance(args[0], tuple):
             return scores[args[0][1]["place"][:, -1] >= 0]  # empty windows fill the last batch
         return scores
-
-    def _logs(self, outcomes: Tensors, target: Tensors) -> Tensors:
-        for tracker in self._trackers:
-            tracker.update_state(metric_values(tracker.name, as_float(outcomes["rank"]), ops), target["weight"][:, -1])
-        return self.get_metrics_result()
 
     def compute_loss(self, x: Any, y: Any, y_pred: Any = None, sample_weight: Any = None, training: bool = True) -> Any:
         """In training the target is set against sampled places, and so `y_pred`, the whole catalog, is not needed."""
@@ -232,7 +242,8 @@ class Trainable(SelfBuiltModel):
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Tensors:
         if "negatives" in y:
             return {"loss": self.metrics[0].result()}
-        return self._logs(ranking.outcomes(y_pred, x["place"], y["place"]), y)
+        self._logged.update(ranking.outcomes(y_pred, x["place"], y["place"]) | {"scores": y_pred}, x["place"], y)
+        return self.get_metrics_result()
 
 
 def _held_out_losses(outcomes: Tensors, target: Tensors) -> tuple[Tensor, Tensor]:

@@ -181,7 +181,7 @@ def test_a_query_is_evaluated_with_the_context_that_it_is_served_with(small_data
     log, histories = queries.encoded.log, Histories(queries.encoded.log)
     requests = [
         histories.add_to(
-            {"user_id": log.user_ids[log.user[row]], "query_time": int(log.time[row])}, row - log.step[row], row
+            {"user_id": log.user_ids[log.user[row]], "query_time": int(log.time[row])}, queries.encoded.history_of(row)
         )
         for row in queries.rows
     ]

@@ -1,12 +1,15 @@
 """A log made ready for `model.fit` and `evaluate`."""
 
+import dataclasses
 import importlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from dlan_tf.data.columns import SPLIT
 from dlan_tf.data.preparing import protocols
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.offering import offering
@@ -16,7 +19,7 @@ from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.reading.times import parse_time
-from dlan_tf.errors import InputError
+from dlan_tf.errors import InputError, check_choice
 
 
 def catalog_of(
@@ -39,11 +42,19 @@ class Prepared:
     """A catalog built from the training rows, and `train`, `validation` and `test` as batched `tf.data.Dataset`s."""
 
     def __init__(
-        self, split: protocols.Split, protocol: str, privacy: Privacy, listings: pd.DataFrame | None, seed: int
+        self,
+        split: protocols.Split,
+        protocol: str,
+        privacy: Privacy,
+        listings: pd.DataFrame | None,
+        seed: int,
+        history: str = "all",
     ) -> None:
-        self.split, self.protocol, self.listings, self.seed = split, protocol, listings, seed
-        self.catalog = catalog_of(split, privacy, listings, ranks_all=protocol != "time")
+        self.split, self.protocol, self.listings, self.seed, self.history = split, protocol, listings, seed, history
+        self.catalog = catalog_of(split, privacy, listings, ranks_all=protocol != "time" and listings is None)
         self.encoded = Encoded.of(split.log, self.catalog)
+        if history == "trajectory":
+            self.encoded = dataclasses.replace(self.encoded, remembered=split.train.nonzero()[0])
         self.held_out = {
             name: Queries.of(self.encoded, rows.nonzero()[0], fair=protocol == "time")
             for name, rows in (("validation", split.validation), ("test", split.test))
@@ -66,12 +77,32 @@ class Prepared:
                 for reason, count in queries.left_out.items()
             ),
         ]
+        if self.history == "trajectory":
+            lines.append("a query sees the user's earlier training rows and its own trajectory")
+        if self.later_training_rows:
+            lines.append(
+                f"{self.later_training_rows:,} training rows overlap the held-out ones in time. No query's history "
+                "has a later row, but the model learns from them, so its figures flatter it"
+            )
         return "\n".join(lines)
+
+    @cached_property
+    def later_training_rows(self) -> int:
+        """Of a split of one's own. The protocol `paper` has such rows by design."""
+        return self.split.later_training_rows() if self.protocol.startswith("own") else 0
+
+    @cached_property
+    def learned(self) -> tuple[Encoded, np.ndarray]:
+        """The rows that training reads, and which of them are its targets. No held-out row is in a target's history."""
+        log, train = self.split.log, self.split.train
+        if not (train[1:] & ~train[:-1] & (log.step[1:] > 0)).any():
+            return self.encoded, train
+        return Encoded.of(log.where(train), self.catalog), np.ones(train.sum(), bool)
 
     @cached_property
     def train(self) -> Any:
         """Shuffled and sampled anew each time that it is read. `model.fit` cuts it to the model's own settings."""
-        return _feeds().TrainingDataset(self.encoded, self.split.train, self.seed)
+        return _feeds().TrainingDataset(*self.learned, self.seed)
 
     @cached_property
     def validation(self) -> Any:
@@ -87,11 +118,13 @@ def _feeds() -> Any:
     return importlib.import_module("dlan_tf.data.preparing.feeds")
 
 
-def read_log(check_ins: Any, listings: Any, privacy: Privacy) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+def read_log(
+    check_ins: Any, listings: Any, privacy: Privacy, **own_split: Any
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The clean check-ins and listings. The listings give their coordinates to a log that is not read yet."""
     listings = None if listings is None else read_listings(listings)
     is_read = isinstance(check_ins, pd.DataFrame) and "summary" in check_ins.attrs and "latitude" in check_ins
-    check_ins = read_checkins(check_ins, places=None if is_read else listings)
+    check_ins = read_checkins(check_ins, places=None if is_read else listings, **own_split)
     categories = [
         name
         for table in (check_ins, listings)
@@ -112,6 +145,10 @@ def prepare(
     listings: Any = None,
     min_visitors: int | None = None,
     private_categories: Iterable[str] = (),
+    split_column: str | None = None,
+    validation: Any = None,
+    test: Any = None,
+    history: str = "all",
 ) -> Prepared:
     """Splits a log, and builds the catalog from its training rows.
 
@@ -124,7 +161,13 @@ def prepare(
         listings: The places on offer, in any form that `read_listings` takes. No other place is then recommended.
         min_visitors: How many visitors with at most five visits each make a place public; 3 by default.
         private_categories: Categories whose places are private, besides the residential ones.
+        split_column: A split of your own: the header of a column that says `train`, `validation` or `val`, or `test`.
+        validation, test: The same as two further files or tables; `check_ins` is then the training part. Every
+            held-out row is a query, or under `"trajectory"` those that end a trajectory.
+        history: What a held-out query sees: `"all"` of the user's earlier rows, or only those that are training rows
+            or in its own `"trajectory"`.
     """
+    check_choice("history", history, protocols.HISTORIES)
     if split_at is not None and len(split_at) != 2:
         raise InputError("--split-at takes two times, where validation and test begin: 2024-05-01,2024-06-01.")
     if listings is not None and protocol != "time":
@@ -133,5 +176,9 @@ def prepare(
         )
     cuts = None if split_at is None else (parse_time(str(split_at[0]), "UTC"), parse_time(str(split_at[1]), "UTC"))
     privacy = Privacy().changed(min_visitors, private_categories)
-    check_ins, listings = read_log(check_ins, listings, privacy)
-    return Prepared(protocols.split(SortedCheckIns.of(check_ins), protocol, cuts), protocol, privacy, listings, seed)
+    own_split = {"split_column": split_column, "validation": validation, "test": test}
+    check_ins, listings = read_log(check_ins, listings, privacy, **own_split)
+    split = protocols.split(SortedCheckIns.of(check_ins), protocol, cuts)
+    if SPLIT in check_ins:
+        protocol = "own" if protocol == "time" else f"own-{protocol}"
+    return Prepared(split, protocol, privacy, listings, seed, history)

@@ -1,20 +1,21 @@
-"""The three ways to cut a log into training rows and held-out queries."""
+"""The ways to cut a log into training rows and held-out queries."""
 
 import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 
-from dlan_tf.data.local_time import HOUR, iso
+from dlan_tf.data.columns import PARTS, SPLIT
+from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import filters
 from dlan_tf.data.preparing.ordering import repeats
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.errors import InputError, check_choice
 
 PAPER_CHECK_INS = 100
-TRAJECTORY_GAP = 24 * HOUR
 TRAJECTORY_LENGTH = 3
 MIN_TRAINING_ROWS = 20
+HISTORIES = ("all", "trajectory")
 
 Cuts = tuple[int, int] | None
 
@@ -29,6 +30,10 @@ class Split:
     test: np.ndarray
     dropped: dict[str, int]
     merges_stays: bool = False
+
+    def later_training_rows(self) -> int:
+        """How many training rows are no earlier than a held-out one, as in a split at random."""
+        return int((self.log.time[self.train] >= self.log.time[self.validation | self.test].min()).sum())
 
 
 def _keep(log: SortedCheckIns, keep: np.ndarray, reason: str, dropped: dict[str, int]) -> SortedCheckIns:
@@ -88,20 +93,30 @@ def _paper(log: SortedCheckIns, cuts: Cuts) -> Split:
     return Split(log, remaining > 2, remaining == 2, remaining == 1, dropped)
 
 
-def _trajectories(log: SortedCheckIns) -> np.ndarray:
-    return np.cumsum((log.step == 0) | (log.time - np.roll(log.time, 1) > TRAJECTORY_GAP))
-
-
 def _trajectory(log: SortedCheckIns, cuts: Cuts) -> Split:
     dropped: dict[str, int] = {}
     log = _distinct(_frequent(log, dropped), dropped)
-    trajectory = _trajectories(log)
+    trajectory = log.trajectory_start
     long_enough = np.bincount(trajectory)[trajectory] >= TRAJECTORY_LENGTH
     log = _keep(log, long_enough, f"in a trajectory of under {TRAJECTORY_LENGTH} check-ins", dropped)
-    train, validation, test = _by_time(log, cuts)
-    is_last = np.diff(_trajectories(log), append=-1) != 0
-    asked = is_last & np.isin(log.user, log.user[train]) & np.isin(log.place, log.place[train])
-    return Split(log, train, validation & asked, test & asked, dropped)
+    return _at_trajectory_ends(Split(log, *_by_time(log, cuts), dropped))
+
+
+def _at_trajectory_ends(parts: Split) -> Split:
+    log, is_last = parts.log, np.diff(parts.log.trajectory_start, append=-1) != 0
+    asked = is_last & np.isin(log.user, log.user[parts.train]) & np.isin(log.place, log.place[parts.train])
+    return dataclasses.replace(parts, validation=parts.validation & asked, test=parts.test & asked)
+
+
+def _own(log: SortedCheckIns, protocol: str, cuts: Cuts) -> Split:
+    """The log says which part each row is in. Nothing is filtered out, and the protocol only picks the queries."""
+    if cuts is not None or protocol == "paper":
+        raise InputError("a split of your own says which rows are held out. Leave out --split-at and --protocol paper.")
+    dropped: dict[str, int] = {}
+    log = _distinct(log, dropped)
+    train, validation, test = ((log.column(SPLIT) == part).to_numpy(bool) for part in PARTS)
+    parts = Split(log, train, validation, test, dropped)
+    return _at_trajectory_ends(parts) if protocol == "trajectory" else parts
 
 
 PROTOCOLS: dict[str, Callable[[SortedCheckIns, Cuts], Split]] = {
@@ -115,10 +130,11 @@ def split(log: SortedCheckIns, protocol: str, cuts: Cuts = None) -> Split:
     check_choice("protocol", protocol, PROTOCOLS)
     if cuts is not None and cuts[0] >= cuts[1]:
         raise InputError(f"--split-at: {iso(cuts[0])} is not before {iso(cuts[1])}. Give the earlier time first.")
-    parts = PROTOCOLS[protocol](log, cuts)
+    is_own = SPLIT in log.check_ins
+    parts = _own(log, protocol, cuts) if is_own else PROTOCOLS[protocol](log, cuts)
     train, validation, test = (int(part.sum()) for part in (parts.train, parts.validation, parts.test))
     if train < MIN_TRAINING_ROWS or not validation or not test:
-        advice = "Move --split-at" if cuts else "Give a longer log"
+        advice = "Check your split" if is_own else "Move --split-at" if cuts else "Give a longer log"
         raise InputError(
             f'the log is too small to split: the protocol "{protocol}" leaves {train} training rows, {validation} '
             f"validation and {test} test queries from {iso(log.time.min())} to {iso(log.time.max())}, and needs "

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE, TIME, USER
+from dlan_tf.data.local_time import DAY
 from dlan_tf.data.preparing.ordering import is_tied, stable_order
 
 
@@ -66,6 +67,12 @@ class SortedCheckIns:
         rows = np.arange(len(self))
         begins = (self.step == 0) | (self.time != np.roll(self.time, 1))
         return (rows - np.maximum.accumulate(rows * begins)).astype(np.int32)
+
+    @cached_property
+    def trajectory_start(self) -> np.ndarray:
+        """The first row of each row's trajectory: a user's check-ins with no gap of over a day."""
+        begins = (self.step == 0) | (self.time - np.roll(self.time, 1) > DAY)
+        return np.maximum.accumulate(np.arange(len(self)) * begins)
 
     def column(self, name: str) -> pd.Series:
         """A column of the table in this order."""

@@ -65,13 +65,17 @@ def share_of(replica: int, replicas: int) -> slice:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Encoded:
-    """Sorted check-ins in a catalog's numbers and on its clock."""
+    """Sorted check-ins in a catalog's numbers and on its clock.
+
+    With `remembered`, a held-out query sees only these rows and its own trajectory.
+    """
 
     log: SortedCheckIns
     catalog: Catalog
     user: np.ndarray
     place: np.ndarray
     time: np.ndarray
+    remembered: np.ndarray | None = None
 
     @classmethod
     def of(cls, log: SortedCheckIns, catalog: Catalog) -> Self:
@@ -94,10 +98,29 @@ class Encoded:
     def place_ids(self, numbers: np.ndarray) -> np.ndarray:
         return self.catalog.place_ids.append(self.log.place_ids)[numbers].to_numpy()
 
+    def seen(self, last: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """What held-out rows may see: `(B, length)` rows, of which the last so many are real, or all if it is more."""
+        log = self.log
+        first, end = last - log.step[last], last - log.tied_before[last]
+        if self.remembered is None:
+            return newest_rows(end, end, length)[0], end - first
+        start = log.trajectory_start[last]
+        low, high = (np.searchsorted(self.remembered, row)[:, None] for row in (first, start))
+        own = newest_rows(end - start, end, length)[0]
+        rows = np.where(own >= 0, start[:, None] + own, self.remembered.take(high + own, mode="clip"))
+        return rows, end - start + (high - low)[:, 0]
+
+    def history_of(self, row: int) -> np.ndarray:
+        """All the rows that one held-out row may see."""
+        rows, count = self.seen(np.array([row]), self.log.step[row])
+        return rows[0, rows.shape[1] - count[0] :]
+
     def cut(self, last: np.ndarray, count: np.ndarray, length: int, queries: int, held_out: bool = False) -> Batch:
         """Windows whose targets are the `count` rows that end at each of the rows `last`."""
-        unseen = self.log.tied_before[last] if held_out else 0
-        rows, real = newest_rows(last - unseen, (self.log.step[last] - unseen) * (count > 0), length)
+        rows, real = newest_rows(last, self.log.step[last] * (count > 0), length)
+        if held_out:
+            rows, available = self.seen(last, length)
+            real = newest_rows(last, available * (count > 0), length)[1]
         targets, asked = newest_rows(last + 1, count, queries)
         rows, targets = rows * real, targets * asked
         window = {

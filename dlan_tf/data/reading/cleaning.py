@@ -6,9 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlan_tf.data import summary
-from dlan_tf.data.columns import FIELDS, LATITUDE, LONGITUDE, PLACE, TIME, USER
-from dlan_tf.data.reading import positions, times, values
+from dlan_tf.data.columns import FIELDS, LATITUDE, LONGITUDE, PLACE, SPLIT, TIME, USER
+from dlan_tf.data.reading import own_split, positions, times, values
 from dlan_tf.data.reading.clocks import Visits, overrules, to_utc
+from dlan_tf.data.reading.frames import FRAME_NAME
 from dlan_tf.data.reading.ids import ids_of_positions, read_ids
 from dlan_tf.data.reading.labels import read_labels
 from dlan_tf.data.reading.raw import Rows
@@ -48,6 +49,8 @@ def clean(rows: Rows, places: Rows | None, settings: Settings) -> tuple[pd.DataF
         skipped.add_positions(position)
     position[:, ~positions.is_sound(position)] = np.nan
     skipped.check(settings.max_skipped)
+    if SPLIT in rows.headers:
+        text[SPLIT] = own_split.read_parts(rows, skipped.keep)
 
     keep = np.flatnonzero(skipped.keep)
     table = {name: pd.arrays.ArrowStringArray(column) for name, column in text.items()}
@@ -62,11 +65,11 @@ def clean(rows: Rows, places: Rows | None, settings: Settings) -> tuple[pd.DataF
     visits = Visits(rows, keep, user[keep], seconds[keep], is_utc[keep], place[keep], position[:, keep], known)
     utc, zone = to_utc(visits, settings)
     table[TIME] = pd.DatetimeIndex(utc.astype(np.int64).view("datetime64[s]"), tz="UTC")
-    frame = pd.DataFrame({name: table[name] for name in FIELDS if name in table}, copy=False)
+    frame = pd.DataFrame({name: table[name] for name in (*FIELDS, SPLIT) if name in table}, copy=False)
 
     headers = dict(rows.headers)
     if places is not None:
-        table_name = places.source.replace("the DataFrame", "the table of places")
+        table_name = "the table of places" if places.source == FRAME_NAME else places.source
         headers |= {name: f"{header} in {table_name}" for name, header in places.headers.items() if name != PLACE}
     notes = list(dict.fromkeys(rows.notes + ([] if places is None else places.notes)))
     notes += positions.notes({what: which[keep] for what, which in mended.items()})

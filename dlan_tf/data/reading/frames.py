@@ -10,8 +10,10 @@ from dlan_tf.data.reading.json_records import flatten
 from dlan_tf.data.reading.raw import Part
 from dlan_tf.data.reading.selecting import select
 
+FRAME_NAME = "the DataFrame"
 
-def from_frame(frame: pd.DataFrame, wanted: Wanted, source: str = "the DataFrame") -> Part:
+
+def from_frame(frame: pd.DataFrame, wanted: Wanted, source: str = FRAME_NAME) -> Part:
     """A column of dictionaries, as pandas makes of nested Parquet, is named by its paths: `names.primary`."""
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)

@@ -15,6 +15,7 @@ from dlan_tf.data.columns import (
     NAME,
     OPENING_HOURS,
     PLACE,
+    SPLIT,
     TIME,
     USER,
 )
@@ -74,6 +75,7 @@ _SPELLINGS = {
     OPENING_HOURS: ["openinghours", "(open|operating|business)?hours"],
     CLOSED: list(_CLOSED_VALUES),
     GEOMETRY: _SHAPES,
+    SPLIT: [],
 }
 # In a table of places `id` comes before a bare word: OpenStreetMap's `shop` holds the kind of shop.
 _PLACE_KEYS = [f"{_PLACE}{_ID}|poi", "fsq(place)?id|geoid", "itemid|pid|vid", "id", _PLACE]
@@ -180,7 +182,7 @@ class Wanted:
         for name in sorted(self.fields, key=lambda name: name not in self.given):
             candidates = self.candidates(name, headers, found.values())
             if not candidates and self.given.get(name) and name not in self.if_present:
-                option = f"--column {self.prefix}{name}"
+                option = "--split-column" if name == SPLIT else f"--column {self.prefix}{name}"
                 raise InputError(f'{source}: no column "{self.given[name]}" for {option}. {_listing(headers)}')
             if name == GEOMETRY:
                 continue

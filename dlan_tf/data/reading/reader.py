@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from dlan_tf.data import summary
-from dlan_tf.data.columns import COORDINATES, LABELS, LATITUDE, PLACE, TIME, USER
-from dlan_tf.data.reading import times, unchanged
+from dlan_tf.data.columns import COORDINATES, LABELS, LATITUDE, PLACE, SPLIT, TIME, USER
+from dlan_tf.data.reading import own_split, times, unchanged
 from dlan_tf.data.reading.cleaning import clean
 from dlan_tf.data.reading.clocks import LOCAL
 from dlan_tf.data.reading.headers import GEOMETRY, LOG_COLUMNS, PLACES_COLUMNS, Wanted
@@ -38,6 +38,9 @@ def read_checkins(
     require_coordinates: bool = True,
     default_zone: str | None = None,
     place_zones: PlaceZones | None = None,
+    split_column: str | None = None,
+    validation: Any = None,
+    test: Any = None,
 ) -> pd.DataFrame:
     """Reads check-ins into the table that everything else takes.
 
@@ -54,6 +57,7 @@ def read_checkins(
         require_coordinates: if false, as for a history, coordinates may be absent or NaN, and there may be no rows.
         default_zone: the zone of times that state none, where no row of the same user has a known place.
         place_zones: gives the zones of place ids, with None for one that it does not know. It wins over coordinates.
+        split_column, validation, test: a split of your own, as for `prepare`. It comes back as the column `split`.
 
     Returns:
         `user_id` and `poi_id` (strings), `timestamp` (UTC, seconds), `latitude`, `longitude`, and `category` and
@@ -75,10 +79,12 @@ def read_checkins(
     if time_format:
         times.check_format(time_format)
     check_share(max_skipped)
+    own_split.check_options(split_column, validation, test)
 
     is_typed = unchanged.has_clean_types(source, [USER, PLACE, TIME])
     zone_matters = time_zone and (require_coordinates or time_zone == LOCAL)
-    has_options = given or places is not None or time_format or encoding or zone_matters
+    splits_anew = validation is not None or (is_typed and split_column != (SPLIT if SPLIT in source else None))
+    has_options = given or places is not None or time_format or encoding or zone_matters or splits_anew
     if is_typed and not has_options and _is_unchanged(source, require_coordinates):
         return source.copy(deep=False)
 
@@ -89,9 +95,11 @@ def read_checkins(
         and not any(name.endswith(COORDINATES) for name in given),
         check_nights=require_coordinates and not was_read and not time_zone,
     )
+    source = source if validation is None else own_split.SplitSources(source, validation, test)
+    given |= {} if split_column is None else {SPLIT: str(split_column)}
     if places is None:
         required = [USER, TIME, *(COORDINATES if require_coordinates else ())]
-        rows, place_rows = read_rows(source, Wanted(LOG_COLUMNS, required, given), encoding), None
+        rows, place_rows = read_rows(source, Wanted(_log_columns(given), required, given), encoding), None
     else:
         rows, place_rows = _read_both(source, places, given, encoding)
 
@@ -103,11 +111,15 @@ def read_checkins(
     return frame
 
 
+def _log_columns(given: Mapping[str, str]) -> tuple[str, ...]:
+    return (*LOG_COLUMNS, SPLIT) if SPLIT in given else LOG_COLUMNS
+
+
 def _read_both(source: Any, places: Any, given: dict[str, str], encoding: str | None) -> tuple[Rows, Rows]:
     """A header that is named for coordinates or a label is meant for whichever of the two tables has it."""
     either = {name: given[name] for name in (*COORDINATES, GEOMETRY, *LABELS) if given.get(name)}
     for_log = {name: header for name, header in given.items() if not either.get(name, "").isdecimal()}
-    wanted = Wanted(LOG_COLUMNS, [USER, PLACE, TIME], for_log, if_present=either)
+    wanted = Wanted(_log_columns(given), [USER, PLACE, TIME], for_log, if_present=either)
     rows = read_rows(source, wanted, encoding, beside=places)
 
     own = {name.removeprefix(_PLACES): header for name, header in given.items() if name.startswith(_PLACES)}

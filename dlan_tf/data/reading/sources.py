@@ -9,12 +9,15 @@ import pandas as pd
 from dlan_tf.data.reading import files, tfds_source
 from dlan_tf.data.reading.frames import from_frame
 from dlan_tf.data.reading.headers import Wanted
+from dlan_tf.data.reading.own_split import SplitSources, joined
 from dlan_tf.data.reading.raw import Rows
 from dlan_tf.errors import InputError
 
 
 def read_rows(source: Any, wanted: Wanted, encoding: str | None, beside: Any = None) -> Rows:
     """`beside` is another source, which is no part of this one though it may lie in the same folder."""
+    if isinstance(source, SplitSources):
+        return joined({name: read_rows(part, wanted, encoding, beside) for name, part in source._asdict().items()})
     if isinstance(source, pd.DataFrame):
         part = from_frame(source, wanted)
     elif tfds_source.is_dataset(source):

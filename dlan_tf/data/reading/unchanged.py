@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlan_tf.data.columns import COORDINATES, FIELDS, LATITUDE, LISTING_FIELDS, PLACE, STRING, TIME, USER
+from dlan_tf.data.columns import COORDINATES, FIELDS, LATITUDE, LISTING_FIELDS, PLACE, SPLIT, STRING, TIME, USER
 from dlan_tf.data.reading import positions
 from dlan_tf.limits import MAX_ID_LENGTH
 
-_DTYPES = dict.fromkeys((*FIELDS, *LISTING_FIELDS), STRING) | dict.fromkeys(COORDINATES, "float64")
+_DTYPES = dict.fromkeys((*FIELDS, *LISTING_FIELDS, SPLIT), STRING) | dict.fromkeys(COORDINATES, "float64")
 _DTYPES[TIME] = "datetime64[s, UTC]"
 
 

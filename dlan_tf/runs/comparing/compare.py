@@ -8,7 +8,7 @@ from typing import Any
 
 from dlan_tf.data.preparing.prepared import prepare
 from dlan_tf.errors import InputError, check_choice
-from dlan_tf.models.registry import MODELS
+from dlan_tf.models.registry import MODELS, Model
 from dlan_tf.progress import Progress
 from dlan_tf.runs.comparing.entries import Entry, Sweep, plan
 from dlan_tf.runs.comparing.plots import results_plot, sweep_plot, write_figure
@@ -49,13 +49,17 @@ def compare(
     check_ins: Any,
     out: str | os.PathLike[str],
     *,
-    models: Iterable[str] | None = None,
+    models: Iterable[Model] | None = None,
     protocol: str = "time",
     seeds: int = 1,
     settings: Mapping[str, Any] | None = None,
     sweep: Sweep | None = None,
     against: str | None = None,
     split_at: Sequence[Any] | None = None,
+    split_column: str | None = None,
+    validation: Any = None,
+    test: Any = None,
+    history: str = "all",
     listings: Any = None,
     min_visitors: int | None = None,
     private_categories: Iterable[str] = (),
@@ -67,8 +71,10 @@ def compare(
     Args:
         check_ins: Anything that `read_checkins` takes.
         out: A new folder, or that of an earlier comparison on the same split.
-        models: Names, or variants such as `"dlan:friends=0"`. By default every model, or `dlan-paper` in a sweep.
-        protocol, split_at, listings, min_visitors, private_categories: As for `prepare`.
+        models: Names, variants such as `"dlan:friends=0"`, or classes of your own, also as `"package.module:Class"`.
+            By default every model, or `dlan-paper` in a sweep.
+        protocol, split_at, split_column, validation, test, history, listings, min_visitors, private_categories: As
+            for `prepare`.
         seeds: How many times each model is trained, with the seeds from 0.
         settings: Changes for every model that has them.
         sweep: A setting and its values, such as `("d", [10, 20, 30])`.
@@ -85,6 +91,7 @@ def compare(
         check_choice("row to test against", against, [entry.label for entry in entries])
     check_options(Path(out), seeds, max_queries)
     rules = {"listings": listings, "min_visitors": min_visitors, "private_categories": private_categories}
+    rules |= {"split_column": split_column, "validation": validation, "test": test, "history": history}
     cache = RunCache(out, prepare(check_ins, protocol, split_at=split_at, **rules), max_queries, Progress(progress))
 
     runs, failures = run_all(cache, entries, seeds)

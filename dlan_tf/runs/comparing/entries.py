@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from dlan_tf.errors import InputError, check_choice
-from dlan_tf.models.registry import MODELS, settings_of
+from dlan_tf.models.registry import MODELS, Model, find_model, label_of, settings_of
 from dlan_tf.models.settings import Settings
 
 Sweep = tuple[str, Sequence[Any]]
@@ -20,11 +20,13 @@ class Entry:
     changes: Mapping[str, Any]
 
     @classmethod
-    def of(cls, label: str, shared: Mapping[str, Any] | None = None) -> Self:
+    def of(cls, row: Model, shared: Mapping[str, Any] | None = None) -> Self:
         """The label's own changes, over those of the `shared` ones that the model has."""
-        label = "".join(label.split())
+        label = "".join(label_of(row).split())
         model, *pairs = label.split(":")
-        check_choice("model", model, MODELS)
+        if pairs and "=" not in pairs[0] and model not in MODELS:
+            model = f"{model}:{pairs.pop(0)}"
+        find_model(model)
         if not all("=" in pair for pair in pairs):
             raise InputError(f'"{label}" is not MODEL or MODEL:KEY=VALUE, as in dlan:friends=0.')
         changes = {key: value for key, value in (shared or {}).items() if key in _keys(model)}
@@ -41,10 +43,10 @@ class Entry:
 
 
 def _keys(model: str) -> list[str]:
-    return [field.name for field in dataclasses.fields(MODELS[model][0].Settings)]
+    return [field.name for field in dataclasses.fields(find_model(model)[0].Settings)]
 
 
-def plan(models: Iterable[str], settings: Mapping[str, Any] | None = None, sweep: Sweep | None = None) -> list[Entry]:
+def plan(models: Iterable[Model], settings: Mapping[str, Any] | None = None, sweep: Sweep | None = None) -> list[Entry]:
     """An entry for each model, or for each of a sweep's values if the model has its key."""
     entries = [Entry.of(label, settings) for label in models]
     if not entries:

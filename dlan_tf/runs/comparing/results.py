@@ -16,7 +16,7 @@ Results = dict[str, dict[str, Any]]
 
 DECIDING_METRIC = "mrr@20"
 ENDINGS = ("", WITHOUT_TIME)
-_PARTS = [part + ending for ending in ENDINGS for part in ("validation", "test")]
+_PARTS = {part + ending: (part, ending) for ending in ENDINGS for part in ("validation", "test")}
 _SHARED = ("replicas", "protocol", "settings", "uses_query_time", "parameters", "versions")
 _COSTS = ("training_seconds", "cpu_seconds")
 
@@ -30,7 +30,7 @@ def results_of(runs: Mapping[str, Sequence[Run]], against: str | None = None) ->
     results = {label: _means(seeds) for label, seeds in runs.items()}
     for ending in ENDINGS if runs else ():
         part = f"test{ending}"
-        scores = {label: _test_scores(seeds, ending) for label, seeds in runs.items()}
+        scores = {label: _scores(seeds, "test", ending) for label, seeds in runs.items()}
         users = next(iter(scores.values()))[USER]
         validation = {label: result[f"validation{ending}"][DECIDING_METRIC] for label, result in results.items()}
         best = against if against and against in runs else max(validation, key=validation.__getitem__)
@@ -56,13 +56,16 @@ def results_of(runs: Mapping[str, Sequence[Run]], against: str | None = None) ->
 def _means(runs: Sequence[Run]) -> dict[str, Any]:
     seeds = [run.metrics for run in runs]
     parts = {
-        part: pd.DataFrame([seed[part] for seed in seeds]).mean().to_dict() | {"queries": seeds[0][part]["queries"]}
-        for part in _PARTS
+        part: pd.DataFrame([seed[part] for seed in seeds]).mean().to_dict()
+        | _scores(runs, name, ending)[list(METRICS)].mean().to_dict()  # a kept run may be older than a metric
+        | {"queries": seeds[0][part]["queries"]}
+        for part, (name, ending) in _PARTS.items()
     }
     return {
         **parts,
         **{name: seeds[0][name] for name in _SHARED},
         **{name: float(np.mean([seed[name] for seed in seeds])) for name in _COSTS},
+        "history": seeds[0].get("history", "all"),
         "intervals": {},
         "paired_test": {},
         "seeds": [
@@ -72,8 +75,8 @@ def _means(runs: Sequence[Run]) -> dict[str, Any]:
     }
 
 
-def _test_scores(runs: Sequence[Run], ending: str) -> pd.DataFrame:
-    """Each test query's user, and its metrics averaged over the seeds."""
-    parts = [run.predictions[run.predictions["part"] == "test"] for run in runs]
+def _scores(runs: Sequence[Run], name: str, ending: str) -> pd.DataFrame:
+    """Each query's user, and its metrics averaged over the seeds."""
+    parts = [run.predictions[run.predictions["part"] == name] for run in runs]
     means = np.mean([per_query(part[f"rank{ending}"]) for part in parts], axis=0)
     return pd.DataFrame(means, columns=METRICS).assign(**{USER: parts[0][USER].to_numpy()})

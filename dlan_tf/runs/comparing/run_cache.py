@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import gc
 import hashlib
+import inspect
 import json
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,7 @@ from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.errors import InputError
 from dlan_tf.evaluation.metrics import WITHOUT_TIME
 from dlan_tf.models import format_1
-from dlan_tf.models.registry import COUNTING_BASELINES, MODELS
+from dlan_tf.models.registry import COUNTING_BASELINES, find_model
 from dlan_tf.progress import SILENT, Progress
 from dlan_tf.runs.comparing.entries import Entry
 from dlan_tf.runs.folder import Run
@@ -68,6 +70,7 @@ class RunCache:
         }
         catalog = self.data.catalog
         identity["places"] = catalog.digest if catalog.has_listings or catalog.privacy != Privacy() else None
+        identity["history"] = None if self.data.history == "all" else self.data.history
         check_resumable(self.out)
         if not file.exists():
             self.out.mkdir(parents=True, exist_ok=True)
@@ -81,7 +84,7 @@ class RunCache:
         if changed:
             raise InputError(
                 f"{self.out} holds a comparison that differs in its {changed[0]}. Give another --out, or go on with "
-                "the same DATA, --protocol, --split-at, --listings and --max-queries."
+                "the same DATA, --protocol, split, --history, --listings and --max-queries."
             )
         (self.out / "cells").mkdir(exist_ok=True)
         for kept in (self.out / "cells").glob("*.parquet"):
@@ -90,12 +93,13 @@ class RunCache:
                 kind, settings = kept.name.rsplit("-", 2)[0], metrics["settings"]
                 if metrics["format_version"] == 1:
                     kind, settings = format_1.upgraded(kind, settings)
-                self._files[_name(kind, settings, metrics["seed"])] = kept
+                self._files[_name(kind, settings, metrics["seed"], metrics.get("code"))] = kept
 
     def run(self, entry: Entry, seed: int) -> Run:
         """The kept run, or else a new one. It has metrics and predictions, and no model."""
         seed = 0 if entry.model in COUNTING_BASELINES else seed
-        name = _name(MODELS[entry.model][0].stored_as, dataclasses.asdict(entry.full_settings()), seed)
+        kind = find_model(entry.model)[0]
+        name = _name(kind.stored_as, dataclasses.asdict(entry.full_settings()), seed, _own_code(kind))
         file = self._files.get(name, self.out / "cells" / name)
         try:
             predictions = pd.read_parquet(file)
@@ -111,6 +115,7 @@ class RunCache:
         finally:
             keras.backend.clear_session()
             gc.collect()
+        predictions.attrs["metrics"]["code"] = _own_code(kind)
         with written_whole(file) as draft:
             predictions.to_parquet(draft, index=False)
         return Run(predictions.attrs.pop("metrics"), predictions)
@@ -125,8 +130,22 @@ class RunCache:
         return predictions
 
 
-def _name(kind: str, settings: dict[str, Any], seed: int) -> str:
-    return f"{kind.lower()}-{_digest(json.dumps(settings, sort_keys=True).encode())}-seed{seed}.parquet"
+def _name(kind: str, settings: dict[str, Any], seed: int, code: str | None) -> str:
+    return (
+        f"{kind.lower()}-{_digest((json.dumps(settings, sort_keys=True) + (code or '')).encode())}-seed{seed}.parquet"
+    )
+
+
+def _own_code(kind: type) -> str | None:
+    """Tells apart the versions of the file that a model of one's own is in. A class in a notebook has none."""
+    try:
+        return (
+            None
+            if kind.__module__.startswith("dlan_tf.")
+            else _digest(inspect.getsource(sys.modules[kind.__module__]).encode())
+        )
+    except (KeyError, OSError, TypeError):
+        return None
 
 
 def _digest(content: bytes) -> str:

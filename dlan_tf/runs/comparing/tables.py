@@ -16,7 +16,7 @@ Tables = Mapping[str, pd.DataFrame]
 
 
 def heading(metric: str) -> str:
-    return metric.replace("acc", "Acc").replace("mrr", "MRR")
+    return metric.upper().replace("ACC", "Acc")
 
 
 def _row(label: str, result: Mapping[str, Any], part: str, metrics: Sequence[str]) -> dict[str, str]:
@@ -43,6 +43,7 @@ def tables_of(results: Results, metrics: Sequence[str] = METRICS) -> dict[str, p
     for part, time in parts.items():
         caption = (
             f"{first[part]['queries']:,} test queries of the protocol {first['protocol']}, with the query time {time}; "
+            f"{'the history is the training rows and the own trajectory; ' * (first['history'] != 'all')}"
             f"{f'means of {seeds} seeds' if seeds > 1 else 'one seed'}. ± is half of a 95% interval over users. "
             f"Difference is in {heading(DECIDING_METRIC)}, from {first['paired_test'][part]['against']}, "
             "and p is its paired test's, with Holm's adjustment."

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import time
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,7 +30,9 @@ class NewRun:
         self.data, self.log, self.settings, self.fits = data, data.split.log, settings, fits
         self.describe = data.describe
         sizes = "/".join(str(part.sum()) for part in (data.split.train, data.split.validation, data.split.test))
+        sizes += f", {zlib.crc32(np.packbits([data.split.train, data.split.test]).tobytes()):08x}"
         self.recipe: dict[str, Any] = {"protocol": data.protocol, "the split": sizes, "places": data.catalog.digest}
+        self.recipe["--history"] = data.history
         if isinstance(start, str):
             self.name, self.rate, full_settings = start, 1.0, settings_of(start, **settings)
             self.make = functools.partial(create_model, start, data.catalog, **settings)
@@ -65,9 +68,10 @@ class NewRun:
         began, data, model, curve = time.perf_counter(), self.data, job.build(self.make), []
         if self.fits:
             validation = data.held_out["validation"]
-            curve = fit(model, data.encoded, data.split.train, job, validation=validation, rate=self.rate)
+            curve = fit(model, *data.learned, job, validation=validation, rate=self.rate)
         seconds = round(time.perf_counter() - began, 1)
         run = score(scorer(model), data.held_out, curve, job, max_queries)
         run.metrics |= {"protocol": data.protocol, "dropped": data.split.dropped, "describes": "the saved model"}
+        run.metrics |= {"history": data.history, "later_training_rows": data.later_training_rows}
         run.metrics |= {"training_rows": int(data.split.train.sum()), "training_seconds": seconds}
         return run

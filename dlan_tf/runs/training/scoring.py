@@ -9,8 +9,9 @@ import pandas as pd
 from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.breakdown import breakdown
 from dlan_tf.evaluation.evaluate import score_parts
-from dlan_tf.evaluation.metrics import per_query, summarize_parts
+from dlan_tf.evaluation.metrics import LISTED, WITHOUT_TIME, per_query, summarize_parts
 from dlan_tf.evaluation.predictions import outcomes
+from dlan_tf.evaluation.questions import Question
 from dlan_tf.evaluation.uses import USE_QUERIES, score_uses
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.models.registry import COUNTING_BASELINES, create_model
@@ -20,12 +21,14 @@ from dlan_tf.training.job import Job
 from dlan_tf.versions import versions
 
 COUNTING_QUERIES = 1000
+# So few are ranked sooner than a graph is traced.
+EAGER_QUERIES = 256
 
 
 def score(model: Recommender, held_out: Mapping[str, Queries], curve: Curve, job: Job, most: int | None) -> Run:
-    parts = score_parts(model, held_out, most, job.progress)
+    parts = score_parts(model, held_out, Question(), most, job.progress)
     metrics = {
-        **summarize_parts(parts),
+        **summarize_parts(parts, model.catalog.public),
         "replicas": 1,
         "format_version": FORMAT_VERSION,
         "model": model.name,
@@ -39,7 +42,8 @@ def score(model: Recommender, held_out: Mapping[str, Queries], curve: Curve, job
         "epochs": curve,
         "versions": versions(),
     }
-    run = Run(metrics, pd.concat([part.assign(part=name) for name, part in parts.items()]))
+    predictions = pd.concat([part.assign(part=name) for name, part in parts.items()])
+    run = Run(metrics, predictions.drop(columns=[LISTED, LISTED + WITHOUT_TIME]))
     run.model = model
     return run
 
@@ -56,7 +60,7 @@ def add_counting_baselines(run: Run, test: Queries, uses: bool = True) -> None:
         sample = test.sample(min(COUNTING_QUERIES, scored, 10**8 // len(run.model.catalog) + 100))
         baselines = [create_model(name, run.model.catalog) for name in COUNTING_BASELINES]
         for baseline in baselines:
-            baseline.compile(jit_compile=False)
+            baseline.compile(jit_compile=False, run_eagerly=scored <= EAGER_QUERIES)
         best = max(baselines, key=lambda baseline: add(baseline, sample))
         if len(sample) < scored:
             add(best, test.sample(scored))

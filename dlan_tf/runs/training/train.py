@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import dlan_tf
+from dlan_tf.data.columns import SPLIT
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import protocols
 from dlan_tf.data.preparing.prepared import prepare, read_log
@@ -17,6 +18,7 @@ from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.data.summary import format_summary
 from dlan_tf.errors import InputError, check_choice
 from dlan_tf.models.recommender import Recommender
+from dlan_tf.models.registry import MODELS, Model, label_of
 from dlan_tf.models.saving import load_model
 from dlan_tf.progress import Progress
 from dlan_tf.runs.folder import FORMAT_VERSION, Run, load_run
@@ -32,11 +34,15 @@ def train(
     check_ins: Any,
     out: str | os.PathLike[str] | None = None,
     *,
-    model: str | None = None,
+    model: Model | None = None,
     protocol: str = "time",
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     split_at: Sequence[Any] | None = None,
+    split_column: str | None = None,
+    validation: Any = None,
+    test: Any = None,
+    history: str = "all",
     from_run: str | os.PathLike[str] | None = None,
     new_city: bool = False,
     fit: bool = True,
@@ -60,9 +66,10 @@ def train(
     Args:
         check_ins: Anything that `read_checkins` takes.
         out: A new folder for the run. With `None`, nothing is written.
-        model: A model's name; `"dlan"` by default.
+        model: A model's name, `"dlan"` by default; or a class of your own, also as `"package.module:Class"`.
         protocol, split_at, listings, min_visitors, private_categories: As for `prepare`. With `from_run`, the last
             three are by default the earlier run's.
+        split_column, validation, test, history: As for `prepare`.
         seed: The same seed, data and settings give the same model on a CPU.
         settings: Changes to the model's settings, such as `{"epochs": 5}`.
         from_run: An earlier run to fine-tune. `check_ins` is then the whole current log. Its newest rows are held out
@@ -91,14 +98,18 @@ def train(
                 raise InputError(
                     "--new-city, --no-fit and --allow-log-changes are about an earlier run. Give --from too."
                 )
-            if from_run is not None and (model or (not new_city and (split_at or protocol != "time"))):
+            own_split = {"split_column": split_column, "validation": validation, "test": test}
+            splits = (
+                split_at or (protocol, history) != ("time", "all") or any(x is not None for x in own_split.values())
+            )
+            if from_run is not None and (model in MODELS or (splits and not new_city)):
                 raise InputError(
-                    "--from keeps the earlier model and holds out the new rows. "
-                    "Leave out --model, and, unless it is a --new-city, --protocol and --split-at."
+                    "--from keeps the earlier model and holds out the new rows. Leave out --model, and, unless it is "
+                    "a --new-city, --protocol, --history and the options that split."
                 )
             if out and devices.is_chief:
                 stack.enter_context(unfinished.claim(out))
-            earlier = None if from_run is None else load_model(from_run)
+            earlier = None if from_run is None else load_model(from_run, model)
             if check_ins is None:
                 changes = settings or new_city or min_visitors or private_categories
                 if fit or earlier is None or listings is None or changes:
@@ -109,12 +120,15 @@ def train(
                 if out and devices.is_chief:
                     run.save(out, scratch=job.checkpoints)
                 return run
-            check_ins, listings = read_log(check_ins, listings, Privacy().changed(None, private_categories))
+            check_ins, listings = read_log(
+                check_ins, listings, Privacy().changed(None, private_categories), **own_split
+            )
             plan: NewRun | FineTuning
             if earlier is None or new_city:
                 rules = {"listings": listings, "min_visitors": min_visitors, "private_categories": private_categories}
+                rules |= {"split_column": SPLIT if SPLIT in check_ins else None, "history": history}
                 data = prepare(check_ins, protocol, split_at=split_at, seed=seed, **rules)
-                plan = NewRun(data, earlier if earlier is not None else model or "dlan", settings, fit)
+                plan = NewRun(data, earlier if earlier is not None else label_of(model or "dlan"), settings, fit)
             else:
                 privacy = earlier.catalog.privacy.changed(min_visitors, private_categories)
                 plan = FineTuning(earlier, check_ins, settings, privacy, listings, fit, allow_log_changes)
