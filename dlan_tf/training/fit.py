@@ -29,7 +29,7 @@ MOST_PATIENT_EPOCHS = 30
 # Validation queries scored after each epoch: enough for a curve, or enough to stop on.
 CURVE_QUERIES, STOPPING_QUERIES = 512, 2048
 # XLA takes seconds to compile, which less work than this does not win back.
-XLA_STEPS, XLA_VALIDATION_BATCHES = 250, 32
+XLA_STEPS, XLA_RANKED_BATCHES = 250, 400
 # An epoch whose loss is this many times the first step's has diverged, though every number may be finite.
 EXPLODED = 20
 # Workers ask each other whether one has been interrupted after this many steps.
@@ -84,8 +84,10 @@ def fit(
     epochs = epochs or planned_epochs(settings, windows.rows)
     if not model.compiled:
         model.compile(jit_compile=job.compiles(windows.steps * epochs >= XLA_STEPS))
-        batches = len(validation or ()) / model.query_batch
-        model.graphs.ranking_xla = job.compiles(validation is None or batches >= XLA_VALIDATION_BATCHES)
+        # After the fit, validation and test are each ranked with the query time and without.
+        looks = min(len(validation or ()), STOPPING_QUERIES if settings.patience else CURVE_QUERIES)
+        batches = (4 * len(validation or ()) + epochs * looks) / model.query_batch
+        model.graphs.ranking_xla = job.compiles(validation is None or batches >= XLA_RANKED_BATCHES)
         model.build_optimizer()
     # Each fit starts its optimizer anew, as it would after an interruption between two of them.
     moments = weights.named_moments(model.optimizer, weights.named_weights(model))

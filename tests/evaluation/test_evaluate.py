@@ -6,6 +6,7 @@ import dlan_tf
 from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes
+from dlan_tf.metrics import METRICS
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +20,7 @@ def test_metrics_worked_out_by_hand():
     ranks = pd.array([1, 2, 10, 21, None], "Int32")
     metrics = summarize(pd.DataFrame({"rank": ranks, "top_score": [0.9, 0.94, 0.2, 0.2, 0.2]}))
     expected = {"queries": 5, "acc@1": 0.2, "acc@5": 0.4, "acc@10": 0.6, "acc@15": 0.6, "acc@20": 0.6, "mrr@20": 0.32}
+    expected["ndcg@10"] = (1 + 1 / np.log2(3) + 1 / np.log2(11)) / 5
     assert metrics == pytest.approx(expected | {"calibration_error": 0.4 * 0.42 + 0.6 * 0.2})
 
 
@@ -41,7 +43,8 @@ def test_a_query_is_evaluated_as_it_is_served(model, small_data, small_city):
 def test_a_log_is_scored_on_the_rows_after_training(model, small_data, small_city):
     later = Queries.of(small_data.encoded, np.flatnonzero(~small_data.split.train))
     assert len(later) == (~small_data.split.train).sum()
-    assert dlan_tf.evaluate(model, small_city) == pytest.approx(summarize(outcomes(model, later.batches())))
+    expected = summarize(outcomes(model, later.batches()))
+    assert dlan_tf.evaluate(model, small_city, metrics=METRICS) == pytest.approx(expected)
 
 
 def test_a_model_is_never_scored_on_rows_that_it_has_learned_from(small_run, small_data, small_city, model):

@@ -18,6 +18,8 @@ from dlan_tf.models.dlan.revisit_features import log_km
 
 CONSTANTS = {
     "shortlist": 128,  # how many of the coarse stage's best places the fine stage scores
+    "area_shortlist": 384,  # the same, given a point whose accuracy is an area and not a door:
+    "area_km": 0.15,  # there the coarse stage has little left to go by
     "refill": 96,  # if fewer of those pass the filters, the best that do are added
     "point_power": 0.95,  # see `Discovery.power`
     "scanned_places": 6,  # over the whole catalog, distances are from this many of the user's likeliest places,
@@ -203,7 +205,13 @@ class Discovery(Layer):
             weights = ops.cond(ops.any(point.accuracy_km > 0), given_point, lambda: prior)
         weights = ops.where(is_new, weights, 0.0)
         size = min(self.constants.shortlist, self.width)
+        if point is not None and knows_points:
+            is_area = point.accuracy_km >= self.constants.area_km
+            sizes = ops.where(is_area, min(self.constants.area_shortlist, self.width), size)
+            size = ops.max(sizes)
         shares, shortlist = ops.top_k(weights, size)
+        if point is not None and knows_points:
+            shares *= as_float(ops.arange(size, dtype="int32") < sizes)
         if context.allowed is not None and self.tensors.public:
             shares, shortlist = self._with_allowed(context, weights, shares, shortlist)
 
@@ -227,12 +235,11 @@ class Discovery(Layer):
 
     def _with_allowed(self, context: Context, weights: Tensor, shares: Tensor, shortlist: Tensor) -> tuple:
         """Adds the best allowed places, until the shortlist has as many of them as are wanted."""
-        size, has = shares.shape[1], ops.sum(ops.cast(pick(context.allowed, shortlist), "int32"), axis=1)
-        others = ops.where(context.allowed, weights, 0.0) * (
-            1.0 - sum_into(ops.ones_like(shares), shortlist, self.width)
-        )
+        is_in = as_float(shares > 0)
+        has = ops.cast(ops.sum(is_in * as_float(pick(context.allowed, shortlist)), axis=1), "int32")
+        others = ops.where(context.allowed, weights, 0.0) * (1.0 - sum_into(is_in, shortlist, self.width))
         if context.wanted is None:  # a fixed shape, for XLA
-            missing, most = self.constants.refill - has, min(self.constants.refill, size)
+            missing, most = self.constants.refill - has, min(self.constants.refill, self.width)
         else:
             missing = ops.maximum(context.wanted, self.constants.refill) - has
             most = ops.clip(ops.max(missing), 0, self.width)

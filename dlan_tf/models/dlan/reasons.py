@@ -41,7 +41,8 @@ def reasons(discovery: Discovery, context: Context, query: DiscoveryQuery, place
     """
     tensors, constants, point = discovery.tensors, discovery.constants, context.point
     assert point is not None  # a request with no position has an accuracy of 0
-    shortlist = discovery.new_places(context, query, knows_points=True).shortlist[:, : constants.shortlist]
+    size = min(constants.shortlist, discovery.width)  # the rest depends on the filters, and on the batch
+    shortlist = discovery.new_places(context, query, knows_points=True).shortlist[:, :size]
     own, usual = (discovery.features(query, x, point=point) for x in (places, shortlist))
 
     def logit(replaced: tuple[str, ...] = ()) -> Tensor:

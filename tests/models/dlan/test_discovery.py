@@ -41,6 +41,36 @@ def test_the_scan_of_the_catalog_gives_the_coarse_score_that_training_learns(ask
     np.testing.assert_allclose(model.discovery.scan(context, query), trained[:, 0], atol=1e-4)
 
 
+def random_model(data, **constants):
+    model = dlan_tf.DLAN(data.catalog, constants=constants)
+    for seed, weight in enumerate(model.trainable_weights):
+        weight.assign(0.15 * normal(*weight.shape, seed=seed))
+    return model, keras.tree.map_structure(keras.ops.convert_to_tensor, next(data.held_out["test"].batches(4))[0])
+
+
+def test_the_few_places_of_the_scan_carry_the_weight_of_all(small_data):
+    """In blocks larger than the city, it no longer matters where that weight lies."""
+    model, window = random_model(small_data, scanned_places=2, block_km2=1e5)
+    context = model.context(window)
+    query, public = model.encode(context).discovery, np.tile(np.arange(model.catalog.public, dtype=np.int32), (4, 1))
+    trained, _ = model.discovery.logits(query, public, *model.discovery.features(query, public))
+    np.testing.assert_allclose(model.discovery.scan(context, query), trained[:, 0], atol=2e-3)
+
+
+def test_a_wide_point_gets_a_longer_shortlist_whatever_else_is_in_its_batch(small_data):
+    model, window = random_model(small_data, shortlist=5, area_shortlist=20)
+    degrees = {name: np.full((4, 1), getattr(model.catalog, name)[0], np.float32) for name in ("latitude", "longitude")}
+
+    def weights(*accuracies):
+        context = model.context(window | degrees | {"accuracy_m": np.int32(accuracies)[:, None]})
+        new = model.discovery.new_places(context, model.encode(context).discovery, knows_points=True)
+        return new.weights.numpy(), new.shortlist.shape[1]
+
+    (narrow, few), (mixed, many) = weights(0, 50, 50, 50), weights(0, 50, 2000, 50)
+    assert (few, many) == (5, 20)
+    np.testing.assert_allclose(mixed[[0, 1, 3]], narrow[[0, 1, 3]], rtol=1e-4)
+
+
 def test_the_fine_stage_shares_out_the_shortlist_and_changes_nothing_else(asked):
     model, context, query = asked
     shares = model.discovery.new_places(context, query, knows_points=True).weights.numpy()

@@ -36,7 +36,7 @@ class Trainer:
             )
         details = {"replicas": 1, "protocol": data.protocol, "settings": settings, "versions": {}, "parameters": 7}
         details |= {"uses_query_time": name == "dlan", "training_seconds": 2.0, "epochs": [{"loss": 1.0}]}
-        return Run(summarize_parts(parts) | details, pd.concat(parts.values()))
+        return Run(summarize_parts(parts, 0, METRICS) | details, pd.concat(parts.values()))
 
 
 @pytest.fixture

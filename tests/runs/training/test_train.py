@@ -20,7 +20,9 @@ def test_the_folder_holds_the_metrics_and_the_predictions_that_give_them(small_r
     assert (metrics["replicas"], metrics["seed"], metrics["settings"]["epochs"]) == (1, 0, 3)
     assert len(metrics["data"]["fingerprint"]) == 16 and "keras" in metrics["versions"]
     predictions = dlan_tf.load_run(small_run.folder).predictions
-    assert summarize(predictions[predictions["part"] == "test"]) == pytest.approx(metrics["test"])
+    assert 0 < (coverage := metrics["test"]["coverage@10"]) <= 1
+    stored = summarize(predictions[predictions["part"] == "test"])
+    assert stored | {"coverage@10": coverage} == pytest.approx(metrics["test"])
     assert [path.name for path in small_run.folder.parent.iterdir()] == [small_run.folder.name]
 
 
