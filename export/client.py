@@ -10,10 +10,11 @@ import pandas as pd
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
 from dlan_tf.data.reading.reader import read_checkins
+from dlan_tf.data.reading.tidy import tidy_history
 from dlan_tf.errors import InputError
 from dlan_tf.export.tensors import predict_request, to_arrays
 from dlan_tf.inference.arguments import Request, whole_number
-from dlan_tf.inference.requests import Requests, empty_frame, in_batches, to_frame
+from dlan_tf.inference.requests import Requests, empty_frame, in_batches, tidy_request, to_frame
 from dlan_tf.inference.signatures import examples, later_fields, padded
 from dlan_tf.limits import MAX_BATCH
 
@@ -85,8 +86,13 @@ class Client:
             TimeoutError: A request missed its deadline.
             ConnectionError: The server is out of reach, overloaded, or failed.
         """
-        checkins = read_checkins(history, require_coordinates=False, default_zone=self.time_zone)
-        requests, frames = Requests(checkins, users, self.time_zone, k=k, at=at, **arguments), []
+        requests: Iterable[Request]
+        if users is None and (tidy := tidy_history(history)):
+            requests = [tidy_request(tidy, self.time_zone, k=k, at=at, **arguments)]
+        else:
+            checkins = read_checkins(history, require_coordinates=False, default_zone=self.time_zone)
+            requests = Requests(checkins, users, self.time_zone, k=k, at=at, **arguments)
+        frames = []
         for batch in in_batches(requests, self.batch_size):
             answer = self._answer(batch, self.version if version is None else version)
             frames.append(to_frame((request["user_id"] for request in batch), *answer))

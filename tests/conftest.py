@@ -1,12 +1,19 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("NO_GCE_CHECK", "true")
-# Commands turn oneDNN off by default. Tests compare their weights with this process's, so both must round alike.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# As the commands have it. Tests compare their weights with this process's, so both must round alike.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+if "PYTEST_XDIST_WORKER" in os.environ:  # the other cores are taken, and idle threads spin
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Tracing makes objects by the million, and each full collection searches them all.
+gc.set_threshold(50_000, 20, 50)
 
 
 @pytest.fixture(scope="session")

@@ -121,8 +121,7 @@ def _terms(model: Recommender, requests: Sequence[Request], places: np.ndarray) 
 
     def read(inputs: tf.Tensor, places: tf.Tensor) -> dict[str, tf.Tensor]:
         query = ranker.query(checked_fields("recommend", {"inputs": inputs}))
-        context = model.request_context(query.window)
-        state = model.encode(context)
+        context, state = model.asked(query.window, query.narrowing)
         proposal = model.proposal(context, state)
         if proposal.history is None:
             raise InputError(

@@ -1,6 +1,7 @@
 """Which places a request lets into its answer. TensorFlow ops on the fields of a few queries."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -8,7 +9,11 @@ import tensorflow as tf
 from dlan_tf.data.globe import EARTH_RADIUS_KM
 from dlan_tf.inference.signatures import Fields, Lists
 from dlan_tf.layers.catalog_tensors import CatalogTensors
+from dlan_tf.layers.context import Narrowing
 from dlan_tf.layers.geometry import squared_chords
+from dlan_tf.layers.pool import Pool
+
+_PLACES, _CATEGORIES = ("candidate_poi_ids", "excluded_poi_ids"), ("categories", "excluded_categories")
 
 
 class OwnPlaces(NamedTuple):
@@ -21,45 +26,74 @@ class OwnPlaces(NamedTuple):
 
 
 def is_filtered(fields: Fields) -> tf.Tensor:
-    names = ("categories", "excluded_categories", "candidate_poi_ids", "excluded_poi_ids")
-    entries = tf.add_n([tf.size(fields[name].values) for name in names if name in fields])
+    entries = tf.add_n([tf.size(fields[name].values) for name in (*_PLACES, *_CATEGORIES) if name in fields])
     return (entries > 0) | tf.reduce_any((fields["radius_m"] > 0) | (fields["exclude_visited"] > 0))
 
 
-def allowed(
-    fields: Fields, own: OwnPlaces, tensors: CatalogTensors, tables: dict[str, Any]
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Which public places pass, `(B, public)`, and which check-ins of the window."""
-    public, size = tensors.public, tf.size(fields["user_id"])
-    no_revisits = tf.expand_dims(fields["exclude_visited"] > 0, 1)
+def narrowing(fields: Fields, tensors: CatalogTensors, tables: dict[str, Any]) -> Narrowing:
+    """The filters as they bear on the public places."""
+    size = tf.size(fields["user_id"])
+    named = fields.get("candidate_poi_ids") or Lists(tf.zeros([0], tf.string), tf.zeros([size + 1], tf.int32))
+    entries = tf.range(tf.reduce_max(named.lengths))
+    at = tf.where(entries < tf.expand_dims(named.lengths, 1), tf.expand_dims(named.starts[:-1], 1) + entries + 1, 0)
+    candidates = tf.gather(tf.pad(tables["place"].lookup(named.values), [(1, 0)], constant_values=-1), at)
+
+    def allows(pool: Pool) -> tf.Tensor:
+        allowed = tf.cond(
+            is_filtered(fields), lambda: _allowed(fields, pool, tables), lambda: tf.ones([size, pool.width], tf.bool)
+        )
+        return tf.reshape(allowed, [size, pool.width])
+
+    return Narrowing(allows, candidates, named.lengths > 0, *_circle(fields, tensors))
+
+
+def _circle(fields: Fields, tensors: CatalogTensors) -> tuple[tf.Tensor, tf.Tensor]:
+    """The centre, and the radius as a chord."""
     centre = tensors.at(tf.expand_dims(fields["latitude"], 1), tf.expand_dims(fields["longitude"], 1))
     radius_km = tf.expand_dims(tf.cast(fields["radius_m"], tf.float32), 1) / 1000
-    chord = 2 * EARTH_RADIUS_KM * tf.sin(tf.minimum(radius_km / (2 * EARTH_RADIUS_KM), math.pi / 2))
+    return centre, 2 * EARTH_RADIUS_KM * tf.sin(tf.minimum(radius_km / (2 * EARTH_RADIUS_KM), math.pi / 2))
 
-    def is_near(position: tf.Tensor, located: Any) -> tf.Tensor:
-        return tf.equal(radius_km, 0) | (squared_chords(centre, position)[:, 0] <= chord * chord) & located
 
-    def marked(names: Lists, table: str, width: int) -> tf.Tensor:
-        """`(B, width)`: the places or the categories that each query names."""
-        numbers = tables[table].lookup(names.values)
-        cells = tf.where((numbers >= 0) & (numbers < width), names.rows * width + numbers, -1)
+def _is_near(fields: Fields, tensors: CatalogTensors, position: tf.Tensor, located: Any = True) -> tf.Tensor:
+    centre, chord = _circle(fields, tensors)
+    return tf.equal(chord, 0) | (squared_chords(centre, position)[:, 0] <= chord * chord) & located
+
+
+def _passes(fields: Fields, only: str, never: str, is_named: Callable[[Lists], tf.Tensor]) -> Any:
+    passes: Any = True
+    if only in fields:
+        passes = tf.expand_dims(tf.equal(fields[only].lengths, 0), 1) | is_named(fields[only])
+    return passes & ~is_named(fields[never]) if never in fields else passes
+
+
+def _allowed(fields: Fields, pool: Pool, tables: dict[str, Any]) -> tf.Tensor:
+    tensors, size = pool.tensors, tf.size(fields["user_id"])
+
+    def marked(names: Lists, columns: tf.Tensor, width: Any) -> tf.Tensor:
+        cells = tf.where(columns >= 0, names.rows * width + columns, -1)
         return tf.reshape(tf.math.unsorted_segment_sum(tf.ones_like(cells), cells, size * width), [size, width]) > 0
 
-    def passes(only: str, never: str, table: str, width: int, own_names: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        others, of_own = tf.ones([size, width], tf.bool), tf.ones_like(own_names, tf.bool)
-        if only in fields:
-            is_free = tf.expand_dims(tf.equal(fields[only].lengths, 0), 1)
-            others, of_own = is_free | marked(fields[only], table, width), is_free | _is_in(own_names, fields[only])
-        if never in fields:
-            others, of_own = others & ~marked(fields[never], table, width), of_own & ~_is_in(own_names, fields[never])
-        return others, of_own
+    def places(names: Lists) -> tf.Tensor:
+        return marked(names, pool.columns_of(tables["place"].lookup(names.values), names.rows), pool.width)
 
-    places, own_places = passes("candidate_poi_ids", "excluded_poi_ids", "place", public, own.poi_ids)
-    kinds, own_kinds = passes("categories", "excluded_categories", "category", tensors.categories, own.categories)
-    places &= tf.gather(kinds, tensors.take("category", slice(public))[0], axis=1)
-    places &= is_near(tensors.locate(slice(public)), True)
-    places &= ~(no_revisits & marked(fields["history_poi_ids"], "place", public))
-    return places, own_places & own_kinds & is_near(own.position, own.located) & ~no_revisits
+    def kinds(names: Lists) -> tf.Tensor:
+        return marked(names, tables["category"].lookup(names.values), tensors.categories)
+
+    allowed = _passes(fields, *_PLACES, places) & pool.spread(_passes(fields, *_CATEGORIES, kinds), "category")
+    allowed &= _is_near(fields, tensors, tensors.locate(pool.places))
+    return allowed & ~(tf.expand_dims(fields["exclude_visited"] > 0, 1) & places(fields["history_poi_ids"]))
+
+
+def own_allowed(fields: Fields, own: OwnPlaces, tensors: CatalogTensors) -> tf.Tensor:
+    """Which check-ins of the window pass."""
+
+    def passes() -> tf.Tensor:
+        allowed = _passes(fields, *_PLACES, lambda names: _is_in(own.poi_ids, names))
+        allowed &= _passes(fields, *_CATEGORIES, lambda names: _is_in(own.categories, names))
+        allowed &= _is_near(fields, tensors, own.position, own.located)
+        return allowed & tf.expand_dims(tf.equal(fields["exclude_visited"], 0), 1)
+
+    return tf.cond(is_filtered(fields), passes, lambda: tf.ones_like(own.located))
 
 
 def _is_in(names: tf.Tensor, listed: Lists) -> tf.Tensor:
@@ -74,7 +108,7 @@ def _is_in(names: tf.Tensor, listed: Lists) -> tf.Tensor:
 
 def capped(scores: tf.Tensor, kinds: tf.Tensor, cap: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
     """The scores, with zero past the best `cap` of each kind, as far down as `k` needs. Kind or cap 0 is free."""
-    size, width = tf.shape(scores)[0], scores.shape[1]
+    size, width = tf.shape(scores)[0], scores.shape[1] or tf.shape(scores)[1]
     cap = tf.expand_dims(tf.cast(cap, tf.int32), 1)
 
     def among_best(count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

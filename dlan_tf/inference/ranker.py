@@ -13,11 +13,16 @@ from dlan_tf.inference import filters
 from dlan_tf.inference.arguments import FIELDS, Request
 from dlan_tf.inference.checks import checked_fields
 from dlan_tf.inference.signatures import SIGNATURES, Fields, Lists, examples
+from dlan_tf.layers.context import Narrowing
+from dlan_tf.layers.pool import Pool, RetrievedPool
+from dlan_tf.limits import MAX_K
 from dlan_tf.models.graphs import traced
 from dlan_tf.models.recommender import Recommender
 
 # A query's memory grows with its candidates, so a slice holds at most about this many of them.
 SLICE_CANDIDATES = 4096
+# A retrieved pool has the best k places that pass a filter if it has this many times as many that do.
+SPARE = 4
 
 
 class Query(NamedTuple):
@@ -25,7 +30,8 @@ class Query(NamedTuple):
 
     window: dict[str, tf.Tensor]
     own: filters.OwnPlaces
-    own_allowed: tf.Tensor | None  # (B, WINDOW)
+    own_allowed: tf.Tensor | None = None  # (B, WINDOW)
+    narrowing: Narrowing | None = None
 
 
 class Ranker:
@@ -38,6 +44,9 @@ class Ranker:
         if catalog.shared < len(catalog) and catalog.knows_visitors:
             self.tables["private_visit"] = _look_up([-1, *catalog.private_visits.tolist()], tf.int64)
         self._category_names = np.array([*catalog.categories.tolist(), ""], object)
+        # A variable, since a constant would be stored once for each signature.
+        with tf.init_scope(), tf.device("CPU"):
+            self._place_ids = tf.Variable([*catalog.place_ids[: catalog.public].tolist(), ""], trainable=False)
 
     @classmethod
     def of(cls, model: Recommender) -> "Ranker":
@@ -80,8 +89,8 @@ class Ranker:
 
         def add_slice(start: tf.Tensor, *answers: tf.Tensor) -> tuple[tf.Tensor, ...]:
             end = tf.minimum(start + step, size)
-            part = {name: x.part(start, end) if isinstance(x, Lists) else x[start:end] for name, x in fields.items()}
-            return end, *(tf.concat(pair, 0) for pair in zip(answers, self._best(part, width), strict=True))
+            part = _rows(fields, start, end)
+            return end, *(tf.concat(pair, 0) for pair in zip(answers, self._answers(part, width), strict=True))
 
         none = (0, tf.fill([0, width], ""), tf.zeros([0, width]))
         shapes = (tf.TensorShape([]), *[tf.TensorShape([None, None])] * 2)
@@ -131,15 +140,10 @@ class Ranker:
                 position = tf.where(own.located, own.position, tensors.at(*degrees))
                 own = filters.OwnPlaces(poi_ids, tf.where(own.located, category, names), located, position)
         if "radius_m" not in fields:
-            return Query(window, own, None)
-        window["allowed"], own_allowed = tf.cond(
-            filters.is_filtered(fields),
-            lambda: filters.allowed(fields, own, tensors, self.tables),
-            lambda: (tf.ones([tf.size(user), catalog.public], tf.bool), tf.ones_like(real)),
+            return Query(window, own)
+        return Query(
+            window, own, filters.own_allowed(fields, own, tensors), filters.narrowing(fields, tensors, self.tables)
         )
-        window["allowed"].set_shape([None, catalog.public])
-        window["wanted"] = fields["candidate_poi_ids"].lengths if "candidate_poi_ids" in fields else tf.zeros_like(user)
-        return Query(window, own, own_allowed)
 
     def _visits(
         self, rows: tf.Tensor, place: tf.Tensor, time: tf.Tensor, size: tf.Tensor
@@ -162,34 +166,63 @@ class Ranker:
         visit = self.tables["private_visit"].lookup(tf.cast(number, tf.int64) * len(self.catalog.user_ids) + user)
         return tf.where((number < self.catalog.shared) | (visit > 0) & (user >= 0), number, -1)
 
-    def _best(self, fields: Fields, width: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        query, public, k = self.query(fields), self.catalog.public, tf.cast(fields["k"], tf.int32)
-        scores = self.model(query.window)
+    def _answers(self, fields: Fields, width: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """A query for which retrieval has found too few places is asked again, of the whole catalog."""
+        poi_ids, scores, is_short = self._best(fields, width)
+        if is_short is None:
+            return poi_ids, scores
+        rows = tf.cast(tf.where(is_short), tf.int32)
+
+        def ask_again(number: tf.Tensor, *answers: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            row = rows[number : number + 1]
+            again = self._best(_rows(fields, row[0, 0], row[0, 0] + 1), width, exhaustive=True)[:2]
+            return number + 1, *(
+                tf.tensor_scatter_nd_update(old, row, new) for old, new in zip(answers, again, strict=True)
+            )
+
+        first = 0, poi_ids, scores
+        return tuple(
+            tf.while_loop(lambda number, *_: number < tf.size(rows), ask_again, first, parallel_iterations=1)[1:]
+        )
+
+    def _best(self, fields: Fields, width: tf.Tensor, exhaustive: bool = False) -> tuple[tf.Tensor, tf.Tensor, Any]:
+        """The ids and the scores; and, after retrieval, which queries it has served badly."""
+        query, k = self.query(fields), tf.cast(fields["k"], tf.int32)
+        scores, _, pool = self.model.scores(query.window, query.narrowing, exhaustive)
+        public = pool.width
         if query.own_allowed is not None:
             scores *= tf.pad(tf.cast(query.own_allowed, tf.float32), [(0, 0), (public, 0)], constant_values=1.0)
+        whole = scores
         if "max_per_category" in fields:
-            cap, whole = fields["max_per_category"], scores
+            cap = fields["max_per_category"]
             scores = tf.cond(
-                tf.reduce_any(cap > 0), lambda: filters.capped(whole, self._kinds(query), cap, k), lambda: whole
+                tf.reduce_any(cap > 0), lambda: filters.capped(whole, self._kinds(query, pool), cap, k), lambda: whole
             )
         top, columns = tf.math.top_k(scores, tf.minimum(width, public + WINDOW))
         poi_ids = tf.where(
             columns < public,
-            tf.gather(np.array([*self.catalog.place_ids[:public].tolist(), ""], object), tf.minimum(columns, public)),
+            tf.gather(self._place_ids, pool.places_at(tf.minimum(columns, tf.maximum(public - 1, 0)))),
             tf.gather(query.own.poi_ids, tf.maximum(columns - public, 0), batch_dims=1),
         )
         kept = (top > 0) & (tf.range(tf.shape(top)[1]) < tf.expand_dims(k, 1))
         padding = [(0, 0), (0, tf.maximum(width - (public + WINDOW), 0))]
-        return tf.pad(tf.where(kept, poi_ids, ""), padding, constant_values=""), tf.pad(
-            tf.where(kept, top, 0.0), padding
-        )
+        is_short = None
+        if isinstance(pool, RetrievedPool) and (query.narrowing is not None or pool.least_width < 2 * MAX_K):
+            passing, given = (tf.reduce_sum(tf.cast(x, tf.int32), axis=1) for x in (whole > 0, kept))
+            is_short = ~pool.is_complete & ((passing < tf.minimum(SPARE * k, pool.least_width // 2)) | (given < k))
+        poi_ids = tf.pad(tf.where(kept, poi_ids, ""), padding, constant_values="")
+        return poi_ids, tf.pad(tf.where(kept, top, 0.0), padding), is_short
 
-    def _kinds(self, query: Query) -> tf.Tensor:
+    def _kinds(self, query: Query, pool: Pool) -> tf.Tensor:
         """A number for the category of each column of the scores, and 0 for none."""
         own, names = query.own.categories, np.append([""], self._category_names)
         number = tf.unique(tf.concat([tf.constant(names, tf.string), tf.reshape(own, [-1])], 0)).idx
-        public = tf.gather(number, self.model.tensors.take("category", slice(self.catalog.public)) + 1)
-        return tf.concat([tf.tile(public, [tf.shape(own)[0], 1]), tf.reshape(number[len(names) :], tf.shape(own))], 1)
+        public = pool.spread(tf.tile(number[None, 1 : len(names)], [tf.shape(own)[0], 1]), "category")
+        return tf.concat([public, tf.reshape(number[len(names) :], tf.shape(own))], 1)
+
+
+def _rows(fields: Fields, start: tf.Tensor, end: tf.Tensor) -> Fields:
+    return {name: x.part(start, end) if isinstance(x, Lists) else x[start:end] for name, x in fields.items()}
 
 
 def _look_up(keys: list[Any], dtype: tf.DType) -> tf.lookup.StaticHashTable:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dlan_tf.data.columns import CATEGORY, COORDINATES, USER
+from dlan_tf.data.columns import CATEGORY, COORDINATES, LATITUDE, LONGITUDE, PLACE, TIME, USER
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing.ordering import repeats
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
@@ -18,6 +18,11 @@ from dlan_tf.errors import InputError
 from dlan_tf.inference.arguments import Request, distinct_ids
 from dlan_tf.inference.by_user import ArgumentsByUser
 from dlan_tf.limits import CLOCK_SKEW_SECONDS, MAX_EXCLUDED, MAX_HISTORY, MAX_ID_LENGTH
+
+_TEXT = pd.Series([], dtype=str).dtype
+_HISTORY_FIELDS = {name: f"history_{name}s" for name in (PLACE, TIME, LATITUDE, LONGITUDE)} | {
+    CATEGORY: "history_categories"
+}
 
 
 class Histories:
@@ -28,11 +33,11 @@ class Histories:
         self._poi_ids = np.array([poi_id.encode() for poi_id in log.place_ids.tolist()], object)
         self._sent: dict[str, np.ndarray] = {}
         for name in set(COORDINATES) & set(table):
-            self._sent[f"history_{name}s"] = np.nan_to_num(table[name].to_numpy(np.float32))[log.row]
+            self._sent[_HISTORY_FIELDS[name]] = np.nan_to_num(table[name].to_numpy(np.float32))[log.row]
         if CATEGORY in table:
             codes, names = pd.factorize(table[CATEGORY])
             labels = [label if len(label) <= MAX_ID_LENGTH else b"" for label in map(str.encode, names.tolist())]
-            self._sent["history_categories"] = np.array(labels, object)[codes[log.row]]
+            self._sent[_HISTORY_FIELDS[CATEGORY]] = np.array(labels, object)[codes[log.row]]
 
     def add_to(self, request: Request, earlier: np.ndarray) -> Request:
         """The request with the newest of these rows. The places of the others can still be excluded."""
@@ -70,15 +75,7 @@ class Requests:
             self._request(user, start, end, whole=end - start > MAX_HISTORY)
 
     def _request(self, user: str, start: int, end: int, whole: bool = True) -> Request:
-        request = {USER: user} | self.arguments.of(user)
-        last, is_now = int(self._histories.log.time[end - 1]) if end > start else 0, request.pop("is_now", False)
-        if request.get("query_time"):
-            if not is_now and request["query_time"] < last - CLOCK_SKEW_SECONDS:
-                raise InputError(
-                    f'at ({iso(request["query_time"])}) is before the last check-in of user "{user}" ({iso(last)}). '
-                    "Give a later time, or drop the later check-ins."
-                )
-            request["query_time"] = max(request["query_time"], last)
+        request = _after(self.arguments, user, int(self._histories.log.time[end - 1]) if end > start else 0)
         return self._histories.add_to(request, np.arange(start, end)) if whole else request
 
     def __len__(self) -> int:
@@ -86,6 +83,26 @@ class Requests:
 
     def __iter__(self) -> Iterator[Request]:
         return map(self._request, self.users, self._starts, self._ends)
+
+
+def tidy_request(history: dict[str, Any], zone: str | None, **arguments: Any) -> Request:
+    """The one of `Requests`, from what `tidy_history` has found."""
+    request = _after(ArgumentsByUser([history[USER]], zone, **arguments), history[USER], int(history[TIME][-1]))
+    return request | {field: history[name] for name, field in _HISTORY_FIELDS.items() if name in history}
+
+
+def _after(arguments: ArgumentsByUser, user: str, last: int) -> Request:
+    """A user's request but for the history, whose `last` check-in is at this time."""
+    request = {USER: user} | arguments.of(user)
+    is_now = request.pop("is_now", False)
+    if request.get("query_time"):
+        if not is_now and request["query_time"] < last - CLOCK_SKEW_SECONDS:
+            raise InputError(
+                f'at ({iso(request["query_time"])}) is before the last check-in of user "{user}" ({iso(last)}). '
+                "Give a later time, or drop the later check-ins."
+            )
+        request["query_time"] = max(request["query_time"], last)
+    return request
 
 
 def in_batches(requests: Iterable[Request], size: int) -> Iterator[list[Request]]:
@@ -97,7 +114,7 @@ def to_frame(users: Iterable[str], poi_ids: np.ndarray, scores: np.ndarray) -> p
     """A signature's `(B, K)` outputs as rows of `user_id`, `rank` (from 1), `poi_id` and `score`, without padding."""
     rows, ranks = np.nonzero(poi_ids != b"")
     columns = {USER: np.array(list(users), object)[rows], "rank": ranks + 1, "poi_id": as_texts(poi_ids[rows, ranks])}
-    texts = {name: pd.Series(columns[name], dtype=str) for name in (USER, "poi_id")}
+    texts = {name: pd.array(columns[name], _TEXT) for name in (USER, "poi_id")}
     return pd.DataFrame(columns | texts | {"score": scores[rows, ranks]}, copy=False)
 
 

@@ -1,5 +1,6 @@
 """A window with everything that is known about its check-ins looked up."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from dlan_tf.data.local_time import DAY, HOUR, WEEK
 from dlan_tf.layers.base import Tensor, as_float, gather, per_entry, per_query
 from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.geometry import kilometres
+from dlan_tf.layers.pool import Pool
 from dlan_tf.layers.rows import carried_forward, flat_index
 
 
@@ -27,6 +29,16 @@ class Point(NamedTuple):
 
     position: Tensor  # (3, B, 1)
     accuracy_km: Tensor  # (B, 1)
+
+
+class Narrowing(NamedTuple):
+    """A request's filters, as far as a model needs to know them."""
+
+    allows: Callable[[Pool], Tensor]  # gives (B, width): which places may be in the answer
+    candidates: Tensor  # (B, n) places, or -1
+    has_candidates: Tensor  # (B,)
+    centre: Tensor  # (3, B, 1)
+    radius_km: Tensor  # (B, 1); 0 is no limit
 
 
 class Context(NamedTuple):
@@ -52,7 +64,8 @@ class Context(NamedTuple):
     query_hour: Tensor  # (B, Q)
     # For windows of one query, if the request has them:
     point: Point | None = None
-    allowed: Tensor = None  # (B, public) the places that may be in the answer
+    pool: Pool | None = None  # the public places to rank, if not all
+    allowed: Tensor = None  # (B, width) those that may be in the answer
     wanted: Tensor = None  # (B,) how many of those need the full model
 
     @classmethod
@@ -111,8 +124,6 @@ class Context(NamedTuple):
             query_time=times[:, -queries:],
             query_hour=hours[:, -queries:],
             point=point,
-            allowed=window.get("allowed"),
-            wanted=window.get("wanted"),
         )
 
     @property

@@ -25,6 +25,11 @@ def allows_xla() -> bool:
     return probe.jit_compile
 
 
+def xla_pays(rows: int) -> bool:
+    """For a model of so many training rows. A few epochs over fewer do not win back the time of compiling."""
+    return int(rows) >= 25_000 and allows_xla()
+
+
 class Graphs:
     """What is made once for a model, such as a traced function. Neither Keras nor a SavedModel looks for state here.
 

@@ -29,12 +29,14 @@ class LoggedMetrics:
         self.of_ranks = [keras.metrics.Mean(name=name) for name in names]
         self.of_scores = [_keras_metric(metric) for metric in added if not _is_name(metric)]
 
-    def update(self, outcomes: dict[str, Tensor], key: Tensor, target: dict[str, Tensor]) -> None:
+    def update(self, outcomes: dict[str, Tensor], target: dict[str, Tensor]) -> None:
         weight = target["weight"][:, -1]
         for metric in self.of_ranks:
             metric.update_state(metric_values(metric.name, as_float(outcomes["rank"]), ops), weight)
         for metric in self.of_scores:
-            metric.update_state(*ranking.as_classes(outcomes["scores"], key, target["place"][:, -1:]), weight)
+            metric.update_state(
+                *ranking.as_classes(outcomes["scores"], outcomes["key"], target["place"][:, -1:]), weight
+            )
 
     def get_config(self) -> list[Any]:
         names = [metric.name for metric in self.of_ranks[len(ALWAYS_LOGGED) :]]

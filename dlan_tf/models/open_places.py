@@ -26,11 +26,9 @@ class OpenPlaces:
         )
         self.dated_schedules = len(hours.dated)
 
-    def narrowed(self, window: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A window's `allowed`, less the places that are shut. Without a query time, none is."""
-        tensors, time = self.tensors, window["query_time"]
-        if tensors.catalog.hours is None:
-            return {}
+    def by_schedule(self, window: dict[str, Tensor]) -> Tensor:
+        """`(B, n)`: whether each value of the table `hours_of_place` is open. Without a query time, all are."""
+        tensors, time = self.tensors, window["query_time"][:, -1:]
         every_zone = np.arange(len(tensors.catalog.zones), dtype=np.int32)
         local = gather(tensors.local_seconds(time, every_zone), tensors.take("hours_zone")[0], axis=1)
         schedule, day = tensors.take("hours_schedule"), local // DAY
@@ -38,8 +36,7 @@ class OpenPlaces:
         is_dated = (schedule > 0) & (schedule <= self.dated_schedules) & (since >= 0) & (since < self.days)
         dated = tensors.take("hours_dated", ops.where(is_dated, (schedule - 1) * self.days + since, 0))
         pattern = ops.where(is_dated, dated, tensors.take("hours_weekly", schedule * 7 + day % 7))
-        is_open = (tensors.take("hours_patterns", pattern * 1440 + local % DAY // 60) > 0) | ~window["timed"]
+        is_open = (tensors.take("hours_patterns", pattern * 1440 + local % DAY // 60) > 0) | ~window["timed"][:, -1:]
         if tensors.catalog.time_step == DAY:  # a date with no hour
             is_open |= ops.equal(local % DAY, 0) | ops.equal(time % DAY, 0)
-        is_open = gather(is_open, tensors.take("hours_of_place")[0], axis=1)
-        return {"allowed": is_open & window["allowed"] if "allowed" in window else is_open}
+        return is_open

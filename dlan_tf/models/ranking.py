@@ -3,6 +3,8 @@
 Scores are `(batch, public + length)`: a column for each public place, then one for each check-in of the window. A
 place of the user's own has its score in the column of its latest visit and zero elsewhere. That is the only way in
 which a private or an unknown place can be recommended. A score of zero means "not a candidate".
+
+Where a query ranks only a retrieved pool, the pool's places come first, and a `key` names the place of every column.
 """
 
 from typing import NamedTuple
@@ -10,6 +12,7 @@ from typing import NamedTuple
 from keras import ops
 
 from dlan_tf.layers.base import Tensor, as_float, per_entry
+from dlan_tf.layers.pool import Pool
 from dlan_tf.layers.rows import Groups, pick, sum_into
 
 # Keeps a place a candidate when its probability is too small for float32.
@@ -28,7 +31,13 @@ class Proposal(NamedTuple):
     history: Tensor | None = None
 
 
-def merge(key: Tensor, proposal: Proposal, public: int) -> Tensor:
+class Scores(NamedTuple):
+    values: Tensor
+    key: Tensor  # (B, n) the places of the last n columns; each column before those is the place of its number
+    pool: Pool
+
+
+def merge(key: Tensor, proposal: Proposal, public: int | None) -> Tensor:
     groups = Groups(key)
     if proposal.history is None:
         places = proposal.catalog.shape[1]
@@ -40,12 +49,6 @@ def merge(key: Tensor, proposal: Proposal, public: int) -> Tensor:
         history = ops.pad(proposal.history, [(0, 0), (key.shape[1] - proposal.history.shape[1], 0)])
         own, others = groups.sum(per_entry(history))[:, 0], proposal.catalog[:, :public]
     return ops.concatenate([others, ops.where(ops.logical_and(key >= 0, groups.is_last()), own, 0.0)], axis=1)
-
-
-def at_places(values: Tensor, key: Tensor, otherwise: bool) -> Tensor:
-    """Of `(B, public)` booleans, those at each check-in's place, and `otherwise` where that is not public."""
-    public = values.shape[1]
-    return pick(ops.pad(values, [(0, 0), (0, 1)], constant_values=otherwise), ops.clip(key, 0, public))
 
 
 def places_at(columns: Tensor, key: Tensor, public: int) -> Tensor:

@@ -18,11 +18,13 @@ from dlan_tf.errors import InputError
 from dlan_tf.internals import whole_file
 from dlan_tf.layers.base import Tensor, as_float
 from dlan_tf.layers.catalog_tensors import CatalogTensors
-from dlan_tf.layers.context import Context
+from dlan_tf.layers.context import Context, Narrowing
+from dlan_tf.layers.pool import Pool
+from dlan_tf.layers.rows import pick
 from dlan_tf.models import evidence, format_1, losses, ranking, weights
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.open_places import OpenPlaces
-from dlan_tf.models.ranking import Proposal
+from dlan_tf.models.ranking import Proposal, Scores
 from dlan_tf.models.settings import Settings
 from dlan_tf.models.trainable import Trainable
 
@@ -143,21 +145,47 @@ class Recommender(Trainable):
             cut["timed"] = ops.logical_and(cut["timed"], window["time_draw"] >= self.settings.hide_time)
         return Context.of(cut, self.tensors)
 
-    def request_context(self, window: Tensors) -> Context:
-        """The context of each window's last query. What is shut at its time is not allowed."""
-        window = window | {name: window[name][:, -1:] for name in ("query_time", "timed")}
-        return self.context(window | self.open_places.narrowed(window))
+    def retrieve(self, context: Context, state: Any, narrowing: Narrowing | None) -> Pool | None:
+        """The places that `propose` is to score, if it need not score them all."""
+        return None
+
+    def asked(
+        self, window: Tensors, narrowing: Narrowing | None = None, exhaustive: bool = False
+    ) -> tuple[Context, Any]:
+        """The context and the state of each window's last query. What is shut at its time is not allowed."""
+        context = self.context(window | {name: window[name][:, -1:] for name in ("query_time", "timed")})
+        state = self.encode(context)
+        context = context._replace(pool=None if exhaustive else self.retrieve(context, state, narrowing))
+        pool = self._pool(context)
+        if narrowing is not None:
+            wanted = ops.sum(ops.cast(narrowing.candidates >= 0, "int32"), axis=1)
+            context = context._replace(allowed=narrowing.allows(pool), wanted=wanted)
+        if self.catalog.hours is not None:
+            is_open = pool.spread(self.open_places.by_schedule(window), "hours_of_place")
+            context = context._replace(allowed=is_open if narrowing is None else is_open & context.allowed)
+        return context, state
+
+    def _pool(self, context: Context) -> Pool:
+        return context.pool or Pool(self.tensors, self.tensors.public)
+
+    def scores(self, window: Tensors, narrowing: Narrowing | None = None, exhaustive: bool = False) -> Scores:
+        """Of each window's last query, laid out as `dlan_tf.models.ranking` says."""
+        (context, state), key, public = self.asked(window, narrowing, exhaustive), window["place"], self.tensors.public
+        pool, proposal = self._pool(context), self.proposal(context, state)
+        values = ranking.merge(key, proposal, None if context.pool else public)
+        # A place of the history that is not public comes back to its user, unless there are listings.
+        own = (key < public) | (not self.catalog.has_listings)
+        if self.catalog.hours is not None:
+            schedule = self.tensors.take("hours_of_place", ops.clip(key, 0, public - 1))
+            own &= pick(self.open_places.by_schedule(window), schedule)
+        if context.allowed is not None or self.catalog.has_listings:
+            others = ops.ones_like(values[:, : -key.shape[1]], "bool") if context.allowed is None else context.allowed
+            values = ops.where(ops.concatenate([others, own], axis=1), values, 0.0)
+        return Scores(values, ops.concatenate([pool.places, key], axis=1) if context.pool else key, pool)
 
     def call(self, window: Tensors) -> Tensor:
-        """The scores of each window's last query, laid out as `dlan_tf.models.ranking` says."""
-        context, key, public = self.request_context(window), window["place"], self.tensors.public
-        scores = ranking.merge(key, self.proposal(context, self.encode(context)), public)
-        if context.allowed is None and not self.catalog.has_listings:
-            return scores
-        allowed = ops.ones_like(scores[:, :public], "bool") if context.allowed is None else context.allowed
-        # A place of the history that is not public comes back to its user, unless there are listings.
-        own = ranking.at_places(allowed, key, otherwise=not self.catalog.has_listings)
-        return ops.where(ops.concatenate([allowed, own], axis=1), scores, 0.0)
+        """The scores with a column for every public place, however many there are."""
+        return self.scores(window, exhaustive=True).values
 
     def proposal(self, context: Context, state: Any) -> Proposal:
         """`propose`, given the point if there is one."""

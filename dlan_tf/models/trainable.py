@@ -15,7 +15,7 @@ from dlan_tf.internals import ON_TENSORFLOW, SelfBuiltModel
 from dlan_tf.layers.base import Tensor, as_float
 from dlan_tf.metrics import REPORTED, list_length
 from dlan_tf.models import ranking
-from dlan_tf.models.graphs import Graphs, allows_xla, traced
+from dlan_tf.models.graphs import Graphs, traced, xla_pays
 from dlan_tf.models.logged_metrics import LoggedMetrics
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.optimizer import LazyAdamW, take_summed_gradients
@@ -43,7 +43,7 @@ class Trainable(SelfBuiltModel):
 
     def __init__(self, catalog: Catalog, settings: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.catalog, self.settings, self.graphs = catalog, settings, Graphs(allows_xla())
+        self.catalog, self.settings, self.graphs = catalog, settings, Graphs(xla_pays(catalog.check_ins.sum()))
         self.distributed = False
         if ON_TENSORFLOW:
             import tensorflow as tf
@@ -61,6 +61,9 @@ class Trainable(SelfBuiltModel):
 
     def loss_and_tallies(self, window: Tensors, target: Tensors) -> tuple[Tensor, list[Tensor]]:
         """A training batch's loss, and what it adds to each of `tally_variables`."""
+        raise NotImplementedError
+
+    def scores(self, window: Tensors) -> ranking.Scores:
         raise NotImplementedError
 
     @property
@@ -84,9 +87,8 @@ class Trainable(SelfBuiltModel):
         if loss is not None:
             raise ValueError(f"The model has its own loss. Received: loss={loss}")
         metrics = [*(metrics or ()), *(kwargs.pop("weighted_metrics", None) or ())]
-        self.graphs = Graphs(
-            xla=allows_xla() if jit_compile == "auto" else bool(jit_compile), eager=bool(kwargs.get("run_eagerly"))
-        )
+        xla = xla_pays(self.catalog.check_ins.sum()) if jit_compile == "auto" else bool(jit_compile)
+        self.graphs = Graphs(xla, eager=bool(kwargs.get("run_eagerly")))
         with self._scope():
             self._logged = LoggedMetrics(metrics)
             if optimizer is None:
@@ -205,9 +207,9 @@ class Trainable(SelfBuiltModel):
             variable.assign_add(tally)
 
     def _outcomes(self, window: Tensors, target: Tensor, k: int) -> Tensors:
-        scores = self(window)
-        return ranking.outcomes(scores, window["place"], target, k) | (
-            {"scores": scores} if self._logged.of_scores else {}
+        scores, key, _ = self.scores(keras.tree.map_structure(ops.convert_to_tensor, window))
+        return ranking.outcomes(scores, key, target, k) | (
+            {"scores": scores, "key": key} if self._logged.of_scores else {}
         )
 
     def outcomes(self, window: Tensors, target: Tensors, k: int = 1) -> Tensors:
@@ -221,7 +223,7 @@ class Trainable(SelfBuiltModel):
         window, target = args[0]
         outcomes = self.outcomes(window, target)
         self.metrics[0].update_state(*_held_out_losses(outcomes, target))
-        self._logged.update(outcomes, window["place"], target)
+        self._logged.update(outcomes, target)
         return self.get_metrics_result()
 
     def predict_step(self, *args: Any) -> Any:
@@ -242,7 +244,7 @@ class Trainable(SelfBuiltModel):
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Tensors:
         if "negatives" in y:
             return {"loss": self.metrics[0].result()}
-        self._logged.update(ranking.outcomes(y_pred, x["place"], y["place"]) | {"scores": y_pred}, x["place"], y)
+        self._logged.update(ranking.outcomes(y_pred, x["place"], y["place"]) | {"scores": y_pred, "key": x["place"]}, y)
         return self.get_metrics_result()
 
 

@@ -1,5 +1,6 @@
 import ast
 import importlib.util
+import re
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def code_cells(notebook):
 
 def execute(name, checks, folder, monkeypatch):
     """Runs a notebook, and then `checks` in its kernel. Returns how many pictures it showed."""
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")  # as in Colab
     monkeypatch.setenv("DLAN_DATASET", "synthetic_city")
     monkeypatch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
     monkeypatch.setenv("IPYTHONDIR", str(folder / "ipython"))
@@ -33,10 +35,15 @@ def execute(name, checks, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_notebook_has_no_outputs_and_uses_public_names(name):
+def test_a_notebook_is_saved_with_its_outputs_and_uses_public_names(name):
     notebook = read(name)
     nbformat.validate(notebook)
-    assert not any(cell.outputs or cell.execution_count for cell in code_cells(notebook))
+    assert [cell.execution_count for cell in code_cells(notebook)] == [*range(1, len(code_cells(notebook)) + 1)]
+    outputs = [output for cell in code_cells(notebook) for output in cell.outputs]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    text = "".join(output.get("text", "") + output.get("data", {}).get("text/plain", "") for output in outputs)
+    assert re.search(r"\bp\d+\b", text), "the ids of the synthetic city"
+    assert not re.search(r"\b[0-9a-f]{24}\b|/tmp/|/home/|Traceback", text), "a real venue, a path or an error"
     source = "\n".join(cell.source for cell in code_cells(notebook))
     attributes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Attribute)]
     used = {node.attr for node in attributes if ast.unparse(node.value) == "dlan_tf"}

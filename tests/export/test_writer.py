@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 from google.protobuf import json_format
-from tensorflow.core.protobuf import config_pb2, saved_model_pb2
+from tensorflow.core.protobuf import config_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 import dlan_tf
@@ -28,6 +28,7 @@ from dlan_tf.inference.ranker import Ranker
 from dlan_tf.inference.signatures import examples
 from dlan_tf.internals import session_callable
 from tests.export.grpcurl import grpcurl, needs_grpcurl
+from tests.export.stock_ops import assert_only_stock_ops
 from tests.queries import changed, request_of, requests_of
 
 WITHOUT_THIS_PACKAGE = """
@@ -45,19 +46,6 @@ answers = {
     for name, inputs in pickle.load(sys.stdin.buffer).items()
 }
 pickle.dump(answers, sys.stdout.buffer)
-"""
-
-# All of them are core kernels, which the stock tensorflow_model_server links.
-STOCK_OPS = """
-Abs AddN AddV2 All Any Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cos Cumsum
-DisableCopyOnRead EnsureShape Equal Exp ExpandDims Fill Floor FloorDiv FloorMod GatherNd GatherV2 Greater GreaterEqual
-HashTableV2 Identity IdentityN If Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr LookupTableFindV2
-LookupTableImportV2 LowerBound MatMul Max Maximum MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad
-PadV2 ParseExampleV2 Placeholder Pow Prod Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt
-SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Square Squeeze StatefulPartitionedCall
-StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh TensorScatterUpdate
-Tile TopKV2 Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentSum UpperBound VarHandleOp
-Where While ZerosLike
 """
 
 
@@ -179,10 +167,7 @@ def test_the_checks_survive_the_export(version, requests):
 
 
 def test_it_uses_only_ops_of_the_stock_server_and_no_xla(version):
-    graph = saved_model_pb2.SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
-    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
-    assert {node.op for node in nodes} <= set(STOCK_OPS.split())
-    assert not any(part.attr["_XlaMustCompile"].b for part in (*nodes, *graph.library.function))
+    assert_only_stock_ops(version)
 
 
 def test_it_holds_a_model_card_and_warm_up_requests(version, small_run):

@@ -6,11 +6,14 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pandas as pd
 import pytest
+from tensorflow.core.example.example_pb2 import Example
 
+import dlan_tf
+from dlan_tf.data.reading.tidy import tidy_history
 from dlan_tf.errors import InputError
 from dlan_tf.inference.arguments import unix_seconds
-from dlan_tf.inference.requests import Requests, to_frame
-from dlan_tf.inference.signatures import padded
+from dlan_tf.inference.requests import Requests, tidy_request, to_frame
+from dlan_tf.inference.signatures import examples, padded
 from dlan_tf.limits import MAX_EXCLUDED, MAX_HISTORY
 
 NOON = 1_704_110_400  # 2024-01-01T12:00:00Z
@@ -139,6 +142,32 @@ def test_what_the_graph_would_refuse_is_refused_before_any_request(options, word
 )
 def test_query_times(at, zone, seconds):
     assert unix_seconds(at, zone) == seconds
+
+
+def test_a_history_that_skips_the_reader_gives_the_request_that_reading_it_would(small_city):
+    generator, skipped = np.random.default_rng(0), 0
+    odd = {
+        "poi_id": ["71.0", "1e+05", " p1", "", None, "a\0b", "é", "p-1_x", 7],
+        "category": ["", " Bar", "Bar ", "A  B", "Cafe\u0301", "Café", '["Bar"]', None, "A|B", "x" * 300],
+        "latitude": [np.nan, 0.0, -41.5, 91.0, 41.0],
+        "longitude": [93.0, -181.0],
+        "user_id": ["other", ""],
+        "timestamp": [pd.NaT, pd.Timestamp("2200-01-01", tz="UTC"), pd.Timestamp("1960-01-01", tz="UTC"), "as another"],
+    }
+    for name, value in [(None, None), *((name, value) for name, values in odd.items() for value in values)]:
+        history = small_city[small_city["user_id"] == "u1"].sample(frac=1, random_state=generator)
+        history = history.astype(dict.fromkeys(["user_id", "poi_id", "category"], object))
+        history["timestamp"] = history["timestamp"].dt.as_unit("us").dt.tz_convert("Asia/Tokyo") + pd.Timedelta(
+            600, "ms"
+        )
+        if name:
+            history.loc[history.index[3], name] = history[name].iloc[0] if value == "as another" else value
+        if tidy := tidy_history(history):
+            read = requests(dlan_tf.read_checkins(history, require_coordinates=False), k=3, at=2 * 10**9)
+            ours, theirs = examples([tidy_request(tidy, "UTC", k=3, at=2 * 10**9), *read])["inputs"]
+            assert Example.FromString(ours) == Example.FromString(theirs), (name, value)
+            skipped += 1
+    assert skipped == 6
 
 
 def test_now():

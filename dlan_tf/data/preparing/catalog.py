@@ -1,13 +1,10 @@
 """The places and users that a model knows, from training rows and listings alone."""
 
-import base64
 import dataclasses
-import io
-import json
 import time
 import zlib
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,8 +13,9 @@ from dlan_tf.data import local_time
 from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE
 from dlan_tf.data.globe import on_globe
 from dlan_tf.data.opening_hours import OpeningHours
-from dlan_tf.data.preparing import place_statistics
+from dlan_tf.data.preparing import place_statistics, stored_catalog
 from dlan_tf.data.preparing.ordering import stable_order, starts_of_runs
+from dlan_tf.data.preparing.place_tree import PlaceTree
 from dlan_tf.data.preparing.privacy import CASUAL_VISITS, Privacy
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.zones import zones_of
@@ -201,6 +199,10 @@ class Catalog:
         return self._neighbours[tuple(ranks)]
 
     @cached_property
+    def tree(self) -> PlaceTree:
+        return PlaceTree.of(self.position[:, : self.public])
+
+    @cached_property
     def hours(self) -> OpeningHours | None:
         """When the public places are open, if any says. Rules for dates are worked out up to 400 days from now."""
         texts, first = self.opening_hours[: self.public], self.trained_until // local_time.DAY - 1
@@ -239,46 +241,11 @@ class Catalog:
             )
 
     def to_text(self) -> str:
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        arrays: dict[str, Any] = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        others = json.dumps({name: values[name] for name in values if name not in arrays}, default=pd.Index.tolist)
-        buffer = io.BytesIO()
-        np.savez(buffer, json=np.frombuffer(others.encode(), np.uint8), **arrays)
-        return base64.b64encode(buffer.getbuffer()).decode()
+        return stored_catalog.to_text({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        values = dict(np.load(io.BytesIO(base64.b64decode(text))))
-        for name, value in json.loads(values.pop("json").tobytes()).items():
-            values[name] = pd.Index(value) if isinstance(value, list) else value
-        if "frequented" not in values:
-            values |= _of_format_1(values)
-        return cls(**place_statistics.neutral(len(values["place_ids"])) | values)
-
-
-def _of_format_1(values: dict[str, Any]) -> dict[str, Any]:
-    """It has counts alone, so a place is frequented only if it would be whoever made its check-ins."""
-    visitors, privacy = values["visitors"], Privacy()
-    surely_casual = visitors - (values["check_ins"] - visitors) // CASUAL_VISITS
-    is_residential = privacy.is_residential(values["categories"])[values["category"]]
-    return {
-        **{name: _whole_ids(values[name]) for name in ("place_ids", "user_ids")},
-        "opening_hours": pd.Index([""]).repeat(len(visitors)),
-        "frequented": privacy.is_frequented(visitors, surely_casual) & ~is_residential,
-        "private_visits": np.zeros(0, np.int64),
-        **dict.fromkeys(["public", "shared"], int((visitors >= values["min_visitors"]).sum())),
-        **dict.fromkeys(["has_listings", "knows_visitors", "merges_stays"], False),
-        "ranks_all": values["min_visitors"] == 0,
-        "min_visitors": privacy.min_visitors,
-        "private_categories": pd.Index([]),
-        "time_step": 1,
-    }
-
-
-def _whole_ids(ids: pd.Index) -> pd.Index:
-    """Format 1 kept the id `71.0` as it was typed, and a file's is now read as `71`."""
-    whole = ids.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
-    return whole if whole.is_unique else ids
+        return cls(**stored_catalog.from_text(text))
 
 
 def _renumbered(codes: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,6 +38,12 @@ def is_sound(position: np.ndarray) -> np.ndarray:
     return ~np.logical_or.reduce(list(coordinate_faults(*position).values()))
 
 
+def needs_no_mending(position: np.ndarray) -> bool:
+    """A quick test that all rows are sound, and on one side of the equator and of Greenwich."""
+    (south, west), (north, east) = position.min(axis=1).tolist(), position.max(axis=1).tolist()
+    return south * north > 0 and west * east > 0 and max(-south, north) <= 90 and max(-west, east) <= 180
+
+
 def of_places(position: np.ndarray, place: np.ndarray) -> np.ndarray:
     """`(2, places)`: the position of each place's middle row, which a stray row does not move, nor the date line."""
     rows = np.flatnonzero(is_sound(position))

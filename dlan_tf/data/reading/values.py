@@ -39,10 +39,14 @@ def filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.fill_null("") if column.null_count else column
 
 
+def label(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text in which labels that look the same are the same, whatever their spaces and the form of their accents."""
     encoded = filled(column).combine_chunks().dictionary_encode()
-    tidy = [" ".join(unicodedata.normalize("NFC", label).split()) for label in encoded.dictionary.to_pylist()]
+    tidy = [*map(label, encoded.dictionary.to_pylist())]
     return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from keras import ops
 
-from dlan_tf.layers.base import Layer, Tensor, dot, gather
+from dlan_tf.layers.base import Layer, Tensor, dot
 from dlan_tf.layers.embedding import Embedding
 from dlan_tf.layers.gated_sum import GatedSum
 
@@ -21,11 +21,10 @@ class CoarseScore(Layer):
         self.gates = GatedSum(dtype=self.dtype_policy, name="gates")
 
     def call(self, query: Tensor, category: Tensor, features: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        taste, vectors = self.taste(query), self.category.vectors
-        if category.shape[0] == 1 and category.shape[1] > vectors.shape[0]:
-            # Many places that all queries share: one product for each category is quicker than one for each place.
-            likings = dot(taste, ops.expand_dims(ops.cast(vectors, self.compute_dtype), 0))
-            liking = gather(likings, category[0], axis=2)
-        else:
-            liking = dot(taste, self.category(category))
+        liking = dot(self.taste(query), self.category(category))
         return liking + self.gates(query, features), liking
+
+    def likings(self, query: Tensor) -> Tensor:
+        """`(B, categories)`, for one query a row. For many places, that is quicker than a product for each."""
+        vectors = ops.cast(self.category.vectors[:-1], self.compute_dtype)
+        return dot(self.taste(query), ops.expand_dims(vectors, 0))[:, 0]

@@ -4,17 +4,20 @@ from typing import NamedTuple
 import keras
 from keras import ops
 
+from dlan_tf.data.preparing.place_tree import FAN
 from dlan_tf.data.preparing.windows import POINTS
 from dlan_tf.layers.base import MASKED, Dense, Tensor, as_float, dot, per_entry, per_query
-from dlan_tf.layers.context import Context, Point
+from dlan_tf.layers.context import Context, Narrowing, Point
 from dlan_tf.layers.feature_dense import FeatureDense
 from dlan_tf.layers.geometry import squared_chords
 from dlan_tf.layers.pair_network import PairNetwork
+from dlan_tf.layers.pool import Pool
 from dlan_tf.layers.rows import Groups, pick_rows, sum_into
 from dlan_tf.models import evidence, losses
-from dlan_tf.models.dlan import discovery, revisit_features
+from dlan_tf.models.dlan import discovery, retrieval, revisit_features
 from dlan_tf.models.dlan.base import DLAN, DLANSettings
 from dlan_tf.models.dlan.discovery import Discovery, DiscoveryQuery
+from dlan_tf.models.dlan.new_places import new_places
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.ranking import TINY, Proposal
 
@@ -63,14 +66,15 @@ class DefaultDLAN(DLAN, stored_as="dlan-pointer"):
     """
 
     Settings = DefaultSettings
-    CONSTANTS = DLAN.CONSTANTS | revisit_features.CONSTANTS | discovery.CONSTANTS
+    CONSTANTS = DLAN.CONSTANTS | revisit_features.CONSTANTS | discovery.CONSTANTS | retrieval.CONSTANTS
     # Jumps of all lengths are about equally likely, on a log scale. This makes their density sum to about one.
     CONSTANTS |= {"jump_spread": 30.0}
     uses_query_time = reads_point = True
 
     @property
     def scan_size(self) -> int:
-        return (self.constants.scanned_places + 1) * self.discovery.width
+        places = self.constants.opened_leaves * FAN if self.discovery.retrieval else self.discovery.width
+        return (self.constants.scanned_places + 1) * places
 
     @property
     def weight_decay(self) -> float:
@@ -219,9 +223,15 @@ class DefaultDLAN(DLAN, stored_as="dlan-pointer"):
         }
         return jump + self.elsewhere(query.vector, features)[:, 0]
 
+    def retrieve(self, context: Context, state: Choice, narrowing: Narrowing | None) -> Pool | None:
+        if self.discovery.retrieval is None:
+            return None
+        power = 1.0 if context.point is None else self.discovery.power(context.point, self.settings.points > 0)
+        return self.discovery.retrieval.pool(context, state.discovery, narrowing, power)
+
     def propose(self, context: Context, state: Choice) -> Proposal:
         shares, point = ops.softmax(state.logits[:, 0]), context.point
-        new = self.discovery.new_places(context, state.discovery, knows_points=self.settings.points > 0)
+        new = new_places(self.discovery, context, state.discovery, knows_points=self.settings.points > 0)
         history, is_new = shares[:, :-2], shares[:, -2:-1] + 1e-6
         if point is not None:
             history *= evidence.history_likelihood(point, context, self.constants)

@@ -6,14 +6,15 @@ import numpy as np
 from keras import ops
 
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.layers.base import MASKED, Layer, Tensor, as_float, dot, gather, per_entry, per_query
+from dlan_tf.layers.base import Layer, Tensor, as_float, dot, gather, per_entry, per_query
 from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context, Point
 from dlan_tf.layers.geometry import squared_chords
 from dlan_tf.layers.pair_network import PairNetwork
-from dlan_tf.layers.rows import Groups, flat_index, pick, pick_rows, sum_into
-from dlan_tf.models import evidence
+from dlan_tf.layers.pool import Pool
+from dlan_tf.layers.rows import Groups, flat_index, pick_rows
 from dlan_tf.models.dlan.coarse_score import CoarseScore
+from dlan_tf.models.dlan.retrieval import Retrieval
 from dlan_tf.models.dlan.revisit_features import log_km
 
 CONSTANTS = {
@@ -54,15 +55,6 @@ class DiscoveryQuery(NamedTuple):
         return type(self)(*(pick_rows(x, queries) for x in self[:-2]), *(ops.repeat(x, count, 0) for x in self[-2:]))
 
 
-class NewPlaces(NamedTuple):
-    """For windows of one query, given that the next place is public and new to the user."""
-
-    weights: Tensor  # (B, public) each place's probability, times the likelihood of the point
-    is_new: Tensor  # (B, public)
-    total: Tensor  # (B, 1) their sum, as it is with no filter
-    shortlist: Tensor  # (B, n)
-
-
 class Discovery(Layer):
     """Two stages, which learn from the same sampled places.
 
@@ -80,6 +72,8 @@ class Discovery(Layer):
         tensors.hold(tight=tight, wide=wide, rhythm=catalog.rhythm, recent=catalog.recent_visitors, **statistics)
         self.coarse = CoarseScore(tensors.categories, d, dtype=self.dtype_policy, name="coarse")
         self.fine = PairNetwork(hidden, dtype=self.dtype_policy, name="fine")
+        is_large = catalog.public > constants.exact_places
+        self.retrieval = Retrieval(self, wide, statistics["category_appeal"]) if is_large else None
 
     def waves(self, context: Context) -> Tensor:
         angles = per_query(context.query_hour) * (2 * np.pi / self.tensors.catalog.rhythm_hours.astype(np.float32))
@@ -112,12 +106,10 @@ class Discovery(Layer):
         others = per_entry(self.tensors.take("visitors", places)) - own
         return agreement / (others + self.constants.hours_prior_visitors)
 
-    def coarse_features(self, places: Tensor | slice, here_km2: Tensor, density: Tensor, own: Any = 0.0) -> dict:
-        """From each place's squared distance to the last check-in, and the density of likely places there."""
+    def place_features(self, places: Tensor | slice, own: Any = 0.0) -> dict[str, Tensor]:
+        """The coarse features that are the same for every query."""
         others = per_entry(self.tensors.take("visitors", places)) - own
         return {
-            "closeness": -log_km(here_km2),
-            "near_likely_places": _log_density(density),
             "popularity": ops.log(others + 0.5),
             "wide_spacing": per_entry(self.tensors.take("wide", places)),
             "category_appeal": per_entry(self.tensors.take("category_appeal", places)) / (others + 1.0),
@@ -132,7 +124,7 @@ class Discovery(Layer):
         spread = visited / (count + 1e-6)
         in_block = ops.matmul(ops.concatenate([query.revisit_weights, spread], 1), 1.0 / (km2 + constants.block_km2))
         near_likely, near_all = ops.split(in_block, 2, axis=1)
-        coarse = self.coarse_features(places, here_km2, near_likely, own)
+        coarse = _nearness(here_km2, near_likely) | self.place_features(places, own)
 
         in_category = ops.matmul(visited, as_float(ops.equal(per_query(query.categories), per_entry(category))))
         share, prior = per_entry(tensors.take("category_share", places)), constants.category_prior_places
@@ -171,81 +163,31 @@ class Discovery(Layer):
         logits, liking = self.coarse(query.vector, self.tensors.take("category", places), coarse)
         return logits, self.fine(query.vector, fine | {"liking": liking})
 
-    def scan(self, context: Context, query: DiscoveryQuery) -> Tensor:
-        """The coarse logits, `(B, public)`, for windows of one query."""
-        groups, public = Groups(context.key), slice(self.width)
+    def anchors(self, context: Context, query: DiscoveryQuery) -> tuple[Tensor, Tensor]:
+        """For windows of one query: the `(3, B, n)` positions of the last and the likeliest places, and weights."""
+        groups = Groups(context.key)
         by_place = ops.where(groups.is_first(), groups.sum(query.revisit_weights)[:, 0], 0.0)
         weights, entries = ops.top_k(by_place, min(self.constants.scanned_places, context.length))
         if self.constants.scan_spreads_rest:
             weights /= ops.sum(weights, axis=1, keepdims=True) + 1e-9
         likely = gather(ops.reshape(context.position, [3, -1]), flat_index(entries, context.length), axis=1)
-        km2 = squared_chords(ops.concatenate([context.here, likely], axis=2), self.tensors.locate(public))
-        density = ops.matmul(per_entry(ops.pad(weights, [(0, 0), (1, 0)])), 1.0 / (km2 + self.constants.block_km2))
-        features = self.coarse_features(public, km2[:, :1], density)
-        return self.coarse(query.vector, self.tensors.take("category", public), features)[0][:, 0]
+        return ops.concatenate([context.here, likely], axis=2), per_entry(ops.pad(weights, [(0, 0), (1, 0)]))
 
-    def new_places(self, context: Context, query: DiscoveryQuery, knows_points: bool) -> NewPlaces:
-        """Filters add places to the shortlist, and change the score of no other.
+    def nearness(self, anchors: tuple[Tensor, Tensor], position: Tensor, spread_km2: Tensor = None) -> dict:
+        """The other coarse features, as the `anchors` alone give them. A group of places has a spread."""
+        km2 = squared_chords(anchors[0], position)
+        km2 = km2 if spread_km2 is None else km2 + 0.5 * spread_km2
+        return _nearness(km2[:, :1], ops.matmul(anchors[1], 1.0 / (km2 + self.constants.block_km2)))
 
-        Without a point, the fine stage shares out again the probability of the unfiltered shortlist. With one, a model
-        that `knows_points` has also learned how much there is to share.
-        """
-        public_visit = as_float(ops.logical_and(context.real, context.key < self.width))
-        is_new = sum_into(public_visit, ops.clip(context.key, 0, self.width - 1), self.width) < 0.5
-        scanned = self.scan(context, query)
-        weights = ops.softmax(ops.where(is_new, scanned, MASKED))
-        weights, power, point = weights + 1e-36, 1.0, context.point
-        if point is not None:
-            power, prior = self.power(point, knows_points), weights
-
-            def given_point() -> Tensor:
-                likelihood = evidence.likelihood(point, self.tensors.locate(slice(self.width)), self.constants)
-                return ops.exp(power * ops.log(prior * likelihood + 1e-36))
-
-            weights = ops.cond(ops.any(point.accuracy_km > 0), given_point, lambda: prior)
-        weights = ops.where(is_new, weights, 0.0)
-        size = min(self.constants.shortlist, self.width)
-        if point is not None and knows_points:
-            is_area = point.accuracy_km >= self.constants.area_km
-            sizes = ops.where(is_area, min(self.constants.area_shortlist, self.width), size)
-            size = ops.max(sizes)
-        shares, shortlist = ops.top_k(weights, size)
-        if point is not None and knows_points:
-            shares *= as_float(ops.arange(size, dtype="int32") < sizes)
-        if context.allowed is not None and self.tensors.public:
-            shares, shortlist = self._with_allowed(context, weights, shares, shortlist)
-
-        # The scan measured from a few of the user's places, and these logits from all of them.
-        coarse, fine = self.logits(query, shortlist, *self.features(query, shortlist, point=point))
-        corrections = (coarse + fine)[:, 0] - pick(scanned, shortlist)
-        refined = shares * ops.exp(ops.clip(power * corrections, -40.0, 40.0))
-        scale = ops.sum(shares[:, :size], 1, keepdims=True) / (ops.sum(refined[:, :size], 1, keepdims=True) + 1e-37)
-        if point is not None and knows_points:
-            scale = ops.where(point.accuracy_km > 0, 1.0, scale)
-        # Entries that only fill a row's shortlist go to a spare column.
-        flat = flat_index(ops.where(shares > 0, shortlist, self.width), self.width + 1)
-        spare = ops.reshape(ops.pad(weights, [(0, 0), (0, 1)]), [-1])
-        spare = ops.scatter_update(spare, ops.reshape(flat, [-1, 1]), ops.reshape(refined * scale, [-1]))
-        total = ops.sum(weights, 1, keepdims=True) + ops.sum((refined * scale - shares)[:, :size], 1, keepdims=True)
-        return NewPlaces(ops.reshape(spare, [-1, self.width + 1])[:, :-1], is_new, total, shortlist)
+    def scan(self, context: Context, query: DiscoveryQuery, pool: Pool) -> Tensor:
+        """The coarse logits, `(B, width)`, for windows of one query."""
+        features = self.nearness(self.anchors(context, query), self.tensors.locate(pool.places))
+        gated = self.coarse.gates(query.vector, features | self.place_features(pool.places))[:, 0]
+        return gated + pool.spread(self.coarse.likings(query.vector), "category")
 
     def power(self, point: Point, knows_points: bool) -> Tensor:
         """`(B, 1)`: what each place's weight is raised to. As trained, a model is too sure among neighbours."""
         return ops.where(point.accuracy_km > 0, self.constants.point_power if knows_points else 1.0, 1.0)
-
-    def _with_allowed(self, context: Context, weights: Tensor, shares: Tensor, shortlist: Tensor) -> tuple:
-        """Adds the best allowed places, until the shortlist has as many of them as are wanted."""
-        is_in = as_float(shares > 0)
-        has = ops.cast(ops.sum(is_in * as_float(pick(context.allowed, shortlist)), axis=1), "int32")
-        others = ops.where(context.allowed, weights, 0.0) * (1.0 - sum_into(is_in, shortlist, self.width))
-        if context.wanted is None:  # a fixed shape, for XLA
-            missing, most = self.constants.refill - has, min(self.constants.refill, self.width)
-        else:
-            missing = ops.maximum(context.wanted, self.constants.refill) - has
-            most = ops.clip(ops.max(missing), 0, self.width)
-        more_shares, more = ops.top_k(others, most)
-        more_shares *= as_float(ops.arange(most, dtype="int32") < ops.expand_dims(missing, 1))
-        return ops.concatenate([shares, more_shares], axis=1), ops.concatenate([shortlist, more], axis=1)
 
 
 def _category_statistics(catalog: Catalog, prior_visitors: float) -> dict[str, np.ndarray]:
@@ -263,6 +205,10 @@ def _category_statistics(catalog: Catalog, prior_visitors: float) -> dict[str, n
         ],
         "category_rhythm": 2 * rhythm / (visitors[:, None] + prior_visitors),
     }
+
+
+def _nearness(here_km2: Tensor, density: Tensor) -> dict[str, Tensor]:
+    return {"closeness": -log_km(here_km2), "near_likely_places": _log_density(density)}
 
 
 def _log_density(density: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from dlan_tf.layers.context import Context
 from dlan_tf.layers.geometry import squared_chords
 from dlan_tf.models import evidence
 from dlan_tf.models.dlan.discovery import Discovery, DiscoveryQuery
+from dlan_tf.models.dlan.new_places import new_places
 
 NEAR_KM = 1.0
 POPULAR_VISITORS = 3
@@ -41,8 +42,10 @@ def reasons(discovery: Discovery, context: Context, query: DiscoveryQuery, place
     """
     tensors, constants, point = discovery.tensors, discovery.constants, context.point
     assert point is not None  # a request with no position has an accuracy of 0
-    size = min(constants.shortlist, discovery.width)  # the rest depends on the filters, and on the batch
-    shortlist = discovery.new_places(context, query, knows_points=True).shortlist[:, :size]
+    size = min(
+        constants.shortlist, context.pool.least_width if context.pool else discovery.width
+    )  # the rest depends on the filters, and on the batch
+    shortlist = new_places(discovery, context, query, knows_points=True).shortlist[:, :size]
     own, usual = (discovery.features(query, x, point=point) for x in (places, shortlist))
 
     def logit(replaced: tuple[str, ...] = ()) -> Tensor:

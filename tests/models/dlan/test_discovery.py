@@ -3,7 +3,13 @@ import numpy as np
 import pytest
 
 import dlan_tf
+from dlan_tf.layers.pool import Pool
 from dlan_tf.models.dlan.coarse_score import CoarseScore
+from dlan_tf.models.dlan.new_places import new_places
+
+
+def scan(model, context, query):
+    return model.discovery.scan(context, query, Pool(model.tensors, model.catalog.public))
 
 
 def normal(*shape, seed=0):
@@ -38,7 +44,7 @@ def test_the_scan_of_the_catalog_gives_the_coarse_score_that_training_learns(ask
     model, context, query = asked
     public = np.tile(np.arange(model.catalog.public, dtype=np.int32), (4, 1))
     trained, _ = model.discovery.logits(query, public, *model.discovery.features(query, public))
-    np.testing.assert_allclose(model.discovery.scan(context, query), trained[:, 0], atol=1e-4)
+    np.testing.assert_allclose(scan(model, context, query), trained[:, 0], atol=1e-4)
 
 
 def random_model(data, **constants):
@@ -54,7 +60,7 @@ def test_the_few_places_of_the_scan_carry_the_weight_of_all(small_data):
     context = model.context(window)
     query, public = model.encode(context).discovery, np.tile(np.arange(model.catalog.public, dtype=np.int32), (4, 1))
     trained, _ = model.discovery.logits(query, public, *model.discovery.features(query, public))
-    np.testing.assert_allclose(model.discovery.scan(context, query), trained[:, 0], atol=2e-3)
+    np.testing.assert_allclose(scan(model, context, query), trained[:, 0], atol=2e-3)
 
 
 def test_a_wide_point_gets_a_longer_shortlist_whatever_else_is_in_its_batch(small_data):
@@ -63,7 +69,7 @@ def test_a_wide_point_gets_a_longer_shortlist_whatever_else_is_in_its_batch(smal
 
     def weights(*accuracies):
         context = model.context(window | degrees | {"accuracy_m": np.int32(accuracies)[:, None]})
-        new = model.discovery.new_places(context, model.encode(context).discovery, knows_points=True)
+        new = new_places(model.discovery, context, model.encode(context).discovery, knows_points=True)
         return new.weights.numpy(), new.shortlist.shape[1]
 
     (narrow, few), (mixed, many) = weights(0, 50, 50, 50), weights(0, 50, 2000, 50)
@@ -73,9 +79,9 @@ def test_a_wide_point_gets_a_longer_shortlist_whatever_else_is_in_its_batch(smal
 
 def test_the_fine_stage_shares_out_the_shortlist_and_changes_nothing_else(asked):
     model, context, query = asked
-    shares = model.discovery.new_places(context, query, knows_points=True).weights.numpy()
+    shares = new_places(model.discovery, context, query, knows_points=True).weights.numpy()
     np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-5)
-    for row, logits in enumerate(model.discovery.scan(context, query).numpy()):
+    for row, logits in enumerate(scan(model, context, query).numpy()):
         is_new = ~np.isin(np.arange(len(logits)), context.key[row])
         coarse = np.exp(logits) * is_new / (np.exp(logits) * is_new).sum()
         changed = np.flatnonzero(~np.isclose(shares[row], coarse, rtol=1e-4, atol=0))
