@@ -206,8 +206,8 @@ class Ranker:
         )
         kept = (top > 0) & (tf.range(tf.shape(top)[1]) < tf.expand_dims(k, 1))
         padding = [(0, 0), (0, tf.maximum(width - (public + WINDOW), 0))]
-        is_short = None
-        if isinstance(pool, RetrievedPool) and (query.narrowing is not None or pool.least_width < 2 * MAX_K):
+        is_short, may_narrow = None, query.narrowing is not None or self.catalog.hours is not None
+        if isinstance(pool, RetrievedPool) and (may_narrow or pool.least_width < 2 * MAX_K):
             passing, given = (tf.reduce_sum(tf.cast(x, tf.int32), axis=1) for x in (whole > 0, kept))
             is_short = ~pool.is_complete & ((passing < tf.minimum(SPARE * k, pool.least_width // 2)) | (given < k))
         poi_ids = tf.pad(tf.where(kept, poi_ids, ""), padding, constant_values="")

@@ -41,6 +41,9 @@ class Trainable(SelfBuiltModel):
     use Keras's own steps.
     """
 
+    # Whether a query ranks only the places that were retrieved for it.
+    retrieves = False
+
     def __init__(self, catalog: Catalog, settings: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.catalog, self.settings, self.graphs = catalog, settings, Graphs(xla_pays(catalog.check_ins.sum()))
@@ -215,7 +218,9 @@ class Trainable(SelfBuiltModel):
     def outcomes(self, window: Tensors, target: Tensors, k: int = 1) -> Tensors:
         """The rank and the score of each held-out window's target, and at least the model's `k` first choices."""
         k = max(k, list_length(REPORTED))  # so that one graph serves all that a run asks
-        return self.graphs.compiled(self._outcomes, self.graphs.ranking_xla)(window, target["place"][:, -1:], k)
+        # XLA has no binary search, and compares every pair in its place.
+        xla = self.graphs.ranking_xla and not self.retrieves
+        return self.graphs.compiled(self._outcomes, xla)(window, target["place"][:, -1:], k)
 
     def test_step(self, *args: Any) -> Any:
         if not ON_TENSORFLOW:

@@ -17,7 +17,7 @@ from dlan_tf.models.settings import Settings
 
 @dataclasses.dataclass(frozen=True)
 class BaselineSettings(Settings):
-    """Baselines stop on validation. This `d` and `learning_rate` won each one's `benchmarks/baselines_search.py`."""
+    """Baselines stop on validation. Each one's `d` and `learning_rate` won its `benchmarks/baselines_search.py`."""
 
     d: int = 64
     learning_rate: float = 0.005

@@ -18,6 +18,7 @@ class FPMCLRSettings(BaselineSettings):
         region_km: The radius of the local region.
     """
 
+    d: int = 128
     region_km: float = 20.0
 
     def __post_init__(self) -> None:

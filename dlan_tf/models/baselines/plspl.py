@@ -11,6 +11,7 @@ from dlan_tf.models.baselines.baseline import Baseline, SequenceSettings, dot
 
 @dataclasses.dataclass(frozen=True)
 class PLSPLSettings(SequenceSettings):
+    learning_rate: float = 0.0025
     history: int = 100
     window_queries: int = 20
 

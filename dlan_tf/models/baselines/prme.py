@@ -17,6 +17,8 @@ class PRMESettings(BaselineSettings):
         sequence_hours: The paper's tau: after a longer gap the last place no longer counts.
     """
 
+    d: int = 128
+    learning_rate: float = 0.0025
     taste_share: float = 0.2
     sequence_hours: float = 6.0
 

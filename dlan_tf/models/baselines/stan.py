@@ -23,6 +23,8 @@ class STANSettings(SequenceSettings):
         balanced_negatives: How many negatives the balanced sampler gives each query.
     """
 
+    d: int = 128
+    learning_rate: float = 0.0025
     history: int = 100
     window_queries: int = 100
     balanced_negatives: int = 10

@@ -73,7 +73,7 @@ class DefaultDLAN(DLAN, stored_as="dlan-pointer"):
 
     @property
     def scan_size(self) -> int:
-        places = self.constants.opened_leaves * FAN if self.discovery.retrieval else self.discovery.width
+        places = self.constants.opened_leaves * FAN if self.retrieves else self.discovery.width
         return (self.constants.scanned_places + 1) * places
 
     @property
@@ -94,6 +94,7 @@ class DefaultDLAN(DLAN, stored_as="dlan-pointer"):
         self.revisit = PairNetwork(hidden, dtype=dtype, name="revisit")
         self.traits, self.leave = dense(3, "traits"), dense(2, "leave")
         self.discovery = Discovery(self.tensors, d, -(-hidden // 2), self.constants, dtype=dtype)
+        self.retrieves = self.discovery.retrieval is not None
         if self.settings.points:
             self.elsewhere = PairNetwork(8, dtype=dtype, name="elsewhere")
 

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 CONSTANTS = {
     "exact_places": 50_000,  # up to so many public places, every query scans them all
-    "opened_nodes": 64,  # at each level above the leaves
-    "opened_leaves": 160,
+    "opened_nodes": 96,  # at each level above the leaves
+    "opened_leaves": 320,
 }
 _FACTS = ("log_count", "spread_km2", "reach_km", "popularity", "wide_spacing", "category_appeal")
 
