@@ -24,6 +24,7 @@ class STRNNSettings(BaselineSettings):
         window_hours: The paper's w: how far back one step looks.
     """
 
+    d: int = 128
     history: int = 16
     window_queries: int = 16
     window_hours: float = 6.0
