@@ -7,7 +7,6 @@ from keras import ops
 from dlan_tf.layers.base import MASKED, Tensor, as_float
 from dlan_tf.layers.context import Context
 from dlan_tf.layers.geometry import squared_chords
-from dlan_tf.models import evidence
 from dlan_tf.models.dlan.discovery import Discovery, DiscoveryQuery
 from dlan_tf.models.dlan.new_places import new_places
 
@@ -58,10 +57,9 @@ def reasons(discovery: Discovery, context: Context, query: DiscoveryQuery, place
         )
         return ops.add(*discovery.logits(query, places, *mixed))[:, 0]
 
+    # Being close to the point is true of nearly a whole list, so with its lift of zero it is the last that is said.
     whole, fine = logit(), {name: values[:, 0] for name, values in own[1].items()}
     lifts = {kind: whole - logit(reason.features) if reason.features else 0 * whole for kind, reason in REASONS.items()}
-    near, usually = (ops.log(evidence.likelihood(point, tensors.locate(x), constants)) for x in (places, shortlist))
-    lifts["near_point"] = near - ops.mean(usually, axis=1, keepdims=True)
 
     km2 = squared_chords(tensors.locate(places), context.position)
     is_near = as_float(km2 <= NEAR_KM**2) * as_float(context.located)[:, None]

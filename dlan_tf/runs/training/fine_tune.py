@@ -26,8 +26,10 @@ from dlan_tf.training.fit import fit
 from dlan_tf.training.job import Job
 
 # Fine-tuning takes the new rows, as many of the latest old ones, and a lower learning rate.
-REPLAY_ROWS = 10_000
 FINE_TUNING_RATE = 0.3
+# That is for a fifth of a log, or this many rows. Night after night on fewer, the same old rows come back, and would
+# be learned by heart. So a night replays few, and its rate falls with the square root of its rows.
+FULL_ROWS, NIGHTLY_REPLAY_ROWS = 10_000, 2_000
 # The gate holds out the newer half of the new rows, up to this many. They are learned last, with some replay.
 MOST_HELD_OUT = 4096
 
@@ -77,8 +79,8 @@ class FineTuning:
         earlier.graphs.ranking_xla = job.compiles(pays=False)
 
         model = job.build(functools.partial(earlier.copy, self.catalog, **self.settings))
-        encoded, targets = Encoded.of(log, self.catalog), newest_rows(earlier, log)
-        options: dict[str, Any] = {"rate": FINE_TUNING_RATE, "like": targets}
+        encoded, targets = Encoded.of(log, self.catalog), newest_rows(earlier, log, NIGHTLY_REPLAY_ROWS)
+        options: dict[str, Any] = {"rate": nightly_rate(earlier, log), "like": targets}
         if self.fits and (targets & (log.time < cut)).any():
             job.progress.note(
                 f"Learning from the newest {targets.sum():,} check-ins, less {(log.time >= cut).sum():,} held out."
@@ -111,9 +113,15 @@ def fingerprint(model: Recommender) -> str:
     )
 
 
-def newest_rows(earlier: Recommender, log: SortedCheckIns) -> np.ndarray:
+def nightly_rate(earlier: Recommender, log: SortedCheckIns) -> float:
+    """With no new row, fitting is what was asked for, and gets the full rate."""
+    later = (log.time > earlier.trained_until).sum()
+    return FINE_TUNING_RATE * float(min(later / min(FULL_ROWS, len(log) / 5) or 1, 1)) ** 0.5
+
+
+def newest_rows(earlier: Recommender, log: SortedCheckIns, least_replay: int = FULL_ROWS) -> np.ndarray:
     """Marks the rows that are new to a model, as many of the latest others, and all of its newcomers'."""
     is_newcomer = (earlier.catalog.user_ids.get_indexer(log.user_ids) < 0)[log.user]
     later = int((log.time > earlier.trained_until).sum())
-    oldest = max(len(log) - later - max(later, REPLAY_ROWS), 0)
+    oldest = max(len(log) - later - max(later, least_replay), 0)
     return is_newcomer | (log.time >= np.partition(log.time, oldest)[oldest])

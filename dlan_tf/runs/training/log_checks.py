@@ -37,7 +37,7 @@ def check_log(earlier: Catalog, catalog: Catalog, log: SortedCheckIns) -> None:
         or _shift("its times are", _against_earlier_hours(earlier, log, angle, (before < 0) & ~is_new))
     )
     if faults:
-        raise NotSaved(f"the log does not go on from the earlier run's: {faults}. Nothing was saved. {_ADVICE}")
+        raise NotSaved(f"the log does not go on from the earlier run's: {faults} Nothing was saved. {_ADVICE}")
 
 
 def _previous_visit(log: SortedCheckIns) -> np.ndarray:
