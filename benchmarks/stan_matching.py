@@ -67,7 +67,7 @@ def main() -> None:
     )
     groups = {name: (earlier >= low) & (earlier <= high) for name, (low, high) in EARLIER_VISITS.items()}
     print(json.dumps({"queries": {name: int(group.sum()) for name, group in groups.items()}}))
-    for model in ("frequency", "stan", Summed, Exponentiated, KeepsCheckIns, Both):
+    for model in ("frequency", "stan", Summed, Exponentiated, KeepsCheckIns, Both, "dlan-paper:heads=1:friends=0"):
         run = cache.run(entry := Entry.of(model), seed=0)
         hit = (run.predictions.query("part == 'validation'")["rank"] <= 20).fillna(False).to_numpy(bool)
         figures = {name: round(run.metrics["validation"][name], 3) for name in ("mrr@20", "acc@20")}

@@ -56,7 +56,7 @@ def _moved_places(earlier: Catalog, catalog: Catalog) -> str:
         catalog.latitude[new], catalog.longitude[new]
     )
     share = np.mean(np.linalg.norm(steps, axis=0) > MOVED_KM)
-    return f"{share:.0%} of the places have moved by over a kilometre" * bool(share > MOVED_SHARE)
+    return f"{share:.0%} of the places have moved by over a kilometre." * bool(share > MOVED_SHARE)
 
 
 def _lost_habits(earlier: Catalog, is_revisit: np.ndarray, is_new: np.ndarray) -> str:
