@@ -10,7 +10,7 @@ HashTableV2 Identity IdentityN If IsFinite Less LessEqual Log Log1p LogicalAnd L
 LookupTableImportV2 LowerBound MatMul Max Maximum MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad
 PadV2 ParseExampleV2 Placeholder Pow Prod Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt
 SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Sqrt Square Squeeze StatefulPartitionedCall
-StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh TensorScatterUpdate
+StatelessIf StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh TensorScatterUpdate
 Tile TopKV2 Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentSum UpperBound VarHandleOp
 Where While ZerosLike
 """

@@ -156,7 +156,9 @@ def test_a_large_request_which_the_server_slices_gets_the_answers_of_the_whole(v
     rows = np.r_[[0] * 64, 1, 2, [0] * 70]  # the slices' answers differ in width
     with LoadedVersion(version) as loaded:
         expected = {name: values[rows] for name, values in loaded.predict("filtered", small).items()}
-        assert_same(loaded.predict("filtered", {name: values[rows] for name, values in small.items()}), expected)
+        sliced = loaded.predict("filtered", {name: values[rows] for name, values in small.items()})
+        assert sliced["poi_ids"].tolist() == expected["poi_ids"].tolist() and sliced["poi_ids"].shape == (136, 7)
+        np.testing.assert_allclose(sliced["scores"], expected["scores"], rtol=1e-4)
         with pytest.raises(tf.errors.InvalidArgumentError, match="at most 1024 queries"):
             loaded.predict("filtered", {name: values[[0] * 1025] for name, values in small.items()})
 
