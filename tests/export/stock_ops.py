@@ -10,9 +10,9 @@ HashTableV2 Identity IdentityN If IsFinite Less LessEqual Log Log1p LogicalAnd L
 LookupTableImportV2 LowerBound MatMul Max Maximum MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad
 PadV2 ParseExampleV2 Placeholder Pow Prod Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt
 SaveV2 Select SelectV2 Shape ShardedFilename Sin Size Softmax Split Sqrt Square Squeeze StatefulPartitionedCall
-StatelessIf StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh TensorScatterUpdate
-Tile TopKV2 Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentSum UpperBound VarHandleOp
-Where While ZerosLike
+StatelessIf StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Sum Tanh
+TensorScatterUpdate Tile TopKV2 Transpose Unique Unpack UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentSum
+UpperBound VarHandleOp Where While ZerosLike
 """
 
 
