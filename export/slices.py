@@ -37,7 +37,7 @@ def in_row_slices(run: Callable[[Arrays], dict[str, np.ndarray]], inputs: Arrays
         parts.append(run({name: values[start : start + _ROWS] for name, values in inputs.items()}))
         for values in parts[-1].values():
             if values.dtype == object:
-                values.flat = shared(values.ravel().tolist(), seen)
+                values.flat[:] = shared(values.ravel().tolist(), seen)
     outputs = {}
     for name, first in parts[0].items():
         width = max(part[name].shape[1] for part in parts)

@@ -33,7 +33,7 @@ def load_tensorflow() -> None:
     if not _in_own_process:
         return
     hidden = [name for name in _UNUSED_BY_KERAS if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
     gc.disable()
     try:
         importlib.import_module("keras")

@@ -93,7 +93,7 @@ def tidy_request(history: dict[str, Any], zone: str | None, **arguments: Any) ->
 
 def _after(arguments: ArgumentsByUser, user: str, last: int) -> Request:
     """A user's request but for the history, whose `last` check-in is at this time."""
-    request = {USER: user} | arguments.of(user)
+    request: Request = {USER: user} | arguments.of(user)
     is_now = request.pop("is_now", False)
     if request.get("query_time"):
         if not is_now and request["query_time"] < last - CLOCK_SKEW_SECONDS:
