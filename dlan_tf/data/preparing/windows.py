@@ -117,10 +117,11 @@ class Encoded:
 
     def cut(self, last: np.ndarray, count: np.ndarray, length: int, queries: int, held_out: bool = False) -> Batch:
         """Windows whose targets are the `count` rows that end at each of the rows `last`."""
-        rows, real = newest_rows(last, self.log.step[last] * (count > 0), length)
         if held_out:
             rows, available = self.seen(last, length)
             real = newest_rows(last, available * (count > 0), length)[1]
+        else:
+            rows, real = newest_rows(last, self.log.step[last] * (count > 0), length)
         targets, asked = newest_rows(last + 1, count, queries)
         rows, targets = rows * real, targets * asked
         window = {

@@ -41,9 +41,8 @@ def reasons(discovery: Discovery, context: Context, query: DiscoveryQuery, place
     """
     tensors, constants, point = discovery.tensors, discovery.constants, context.point
     assert point is not None  # a request with no position has an accuracy of 0
-    size = min(
-        constants.shortlist, context.pool.least_width if context.pool else discovery.width
-    )  # the rest depends on the filters, and on the batch
+    # The rest of the shortlist depends on the filters, and on the batch.
+    size = min(constants.shortlist, context.pool.least_width if context.pool else discovery.width)
     shortlist = new_places(discovery, context, query, knows_points=True).shortlist[:, :size]
     own, usual = (discovery.features(query, x, point=point) for x in (places, shortlist))
 
