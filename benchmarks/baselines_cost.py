@@ -18,7 +18,7 @@ import keras
 import dlan_tf
 from dlan_tf.data.preparing.feeds import as_dataset
 from dlan_tf.data.preparing.prepared import Prepared
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.models.registry import BASELINES, MODELS, create_model
 from dlan_tf.progress import Progress
 from dlan_tf.runs.comparing.entries import Entry

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 import dlan_tf
 from dlan_tf.data.preparing.prepared import Prepared
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.models.registry import settings_of
 from dlan_tf.progress import Progress
 from dlan_tf.training import fit

@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+CITY_ROWS = 10_000_000
 _BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -49,11 +50,19 @@ def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def write_city(path: Path, rows: int, seed: int = 1) -> None:
-    """A CSV file with a user for every hundred rows and a place for every ten."""
+def write_city(path: Path, rows: int, seed: int = 1, rows_a_place: int = 10) -> None:
+    """A CSV file with a user for every hundred rows. Past `CITY_ROWS`, the city repeats further east, under new ids."""
     import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.csv
 
     from dlan_tf.data.synthetic import synthetic_city
 
-    pyarrow.csv.write_csv(pa.Table.from_pandas(synthetic_city(rows // 100, rows // 10, rows, seed)), path)
+    own = min(rows, CITY_ROWS)
+    city = pa.Table.from_pandas(synthetic_city(own // 100, own // rows_a_place, own, seed))
+    with pyarrow.csv.CSVWriter(path, city.schema, write_options=pyarrow.csv.WriteOptions(quoting_style="none")) as file:
+        file.write_table(city)
+        for copy in range(1, rows // own):
+            changed = {name: pc.utf8_replace_slice(city[name], 1, 1, f"{copy}-") for name in ("user_id", "poi_id")}
+            changed["longitude"] = pc.round(pc.add(city["longitude"], 0.3 * copy), 6)
+            file.write_table(pa.table({name: changed.get(name, city[name]) for name in city.column_names}))

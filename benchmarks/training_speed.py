@@ -30,7 +30,7 @@ def main() -> None:
             metrics = dlan_tf.load_run(run).metrics
             ours.append(cost.figures() | {part: metrics[part] for part in ("validation", "test", "test_without_time")})
         rows = Path(folder, "train.csv")
-        split.log.check_ins.take(split.log.row[split.train]).to_csv(rows, index=False)
+        split.log.where(split.train).frame().to_csv(rows, index=False)
         peer = float(cost_of(*args.peer, rows).output.split()[-1])
     ratio = peer / statistics.mean(run["cpu_seconds"] for run in ours)
     print(json.dumps({"dlan": ours, "sasrec_fit_cpu_seconds": peer, "times_faster": ratio}, indent=2))

@@ -31,7 +31,7 @@ from matplotlib.figure import Figure
 
 import dlan_tf
 from benchmarks.harness import cost_of, dlan, in_own_process, write_city
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.inference.ranker import Ranker
 from dlan_tf.inference.requests import Requests, in_batches
 from dlan_tf.inference.signatures import SIGNATURES, padded

@@ -90,7 +90,7 @@ class Client:
         if users is None and (tidy := tidy_history(history)):
             requests = [tidy_request(tidy, self.time_zone, k=k, at=at, **arguments)]
         else:
-            checkins = read_checkins(history, require_coordinates=False, default_zone=self.time_zone)
+            checkins = read_checkins(history, require_coordinates=False, default_zone=self.time_zone, as_frame=False)
             requests = Requests(checkins, users, self.time_zone, k=k, at=at, **arguments)
         frames = []
         for batch in in_batches(requests, self.batch_size):

@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from dlan_tf.cli.start_up import XLA_FLAGS
+
 os.environ.setdefault("NO_GCE_CHECK", "true")
 # As the commands have it. Tests compare their weights with this process's, so both must round alike.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+os.environ.setdefault("XLA_FLAGS", XLA_FLAGS)
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 if "PYTEST_XDIST_WORKER" in os.environ:  # the other cores are taken, and idle threads spin
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")

@@ -1,5 +1,7 @@
 """Invented logs for tests."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
@@ -40,3 +42,8 @@ def haversine_km(first, second):
     inner = np.sin((other_north - north) / 2) ** 2
     inner += np.cos(north) * np.cos(other_north) * np.sin((other_east - east) / 2) ** 2
     return 2 * 6371.0088 * np.arcsin(np.sqrt(inner))
+
+
+def assert_same(first, second):
+    for field in dataclasses.fields(first):
+        np.testing.assert_array_equal(getattr(first, field.name), getattr(second, field.name), field.name)

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     listings = read_listings_data(args.listings, args, warn=False) if args.listings else None
     summary, texts = {}, []
     if args.data is not None:
-        summary = read_data(args.data, args, warn=False, places=args.places or listings).attrs["summary"]
+        summary = read_data(args.data, args, warn=False, places=args.places or listings).summary
         texts.append(format_summary(summary))
     if listings is not None:
         summary["listings"] = listings.attrs["summary"]

@@ -11,6 +11,8 @@ from dlan_tf.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dlan_tf.data.check_ins import CheckIns
+
 DATA_HELP = "a file, folder or pattern of check-ins, or a TFDS name such as foursquare_nyc"
 
 
@@ -51,7 +53,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--places", metavar="FILE", help="each place's coordinates, and perhaps its category and name")
 
 
-def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs: Any) -> "pd.DataFrame":
+def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs: Any) -> "CheckIns":
     """A command that prints the whole summary needs no warning of skipped rows."""
     from dlan_tf.data.reading.reader import SkippedRowsWarning, read_checkins
 
@@ -62,7 +64,7 @@ def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs
         )
     options = _given(args, "time_zone", "time_format", "places", "encoding", "max_skipped")
     with warnings.catch_warnings(action=None if warn else "ignore", category=SkippedRowsWarning):
-        return read_checkins(source, columns=columns, **(options | kwargs))
+        return read_checkins(source, columns=columns, **(options | {"as_frame": False} | kwargs))
 
 
 def read_listings_data(
@@ -81,7 +83,7 @@ def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
-def read_history_data(source: Any, args: argparse.Namespace, catalog: Any) -> "pd.DataFrame":
+def read_history_data(source: Any, args: argparse.Namespace, catalog: Any) -> "CheckIns":
     from dlan_tf.data.reading.history import read_history
 
     return read_history(source, catalog, functools.partial(read_data, args=args))

@@ -12,6 +12,7 @@ from pathlib import Path
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_history_data
 from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_listings, add_own_model, add_request_options, read_listings_option
+from dlan_tf.data.columns import CATEGORY
 from dlan_tf.inference.arguments import ARGUMENTS
 
 
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
 
     load_tensorflow()
     from dlan_tf.inference.explain import times_as_text
-    from dlan_tf.inference.recommend import recommend_in_parts
+    from dlan_tf.inference.recommend import check_categories, recommend_in_parts
     from dlan_tf.inference.requests import Requests
     from dlan_tf.inference.tables import write_csv, write_file
     from dlan_tf.models.saving import load_model
@@ -50,7 +51,8 @@ def run(args: argparse.Namespace) -> None:
     history = read_history_data(args.history, args, model.catalog)
     zone = model.catalog.main_zone if (args.time_zone or "local").lower() == "local" else args.time_zone
     requests = Requests(history, args.user, zone, at=args.at, **arguments)
-    frames = recommend_in_parts(model, history, requests, args.explain, Progress())
+    check_categories(model.catalog, requests.arguments, history.texts.get(CATEGORY, ()))
+    frames = recommend_in_parts(model, requests, args.explain, Progress())
     if args.explain and not (args.out and args.out.suffix.lower() == ".parquet"):
         frames = map(times_as_text, frames)
     if args.out:

@@ -7,6 +7,12 @@ import sys
 
 # Keras imports these for its pictures and sounds if it can, which takes a second.
 _UNUSED_BY_KERAS = ("matplotlib.pyplot", "scipy.signal")
+# For a CPU, XLA then compiles a step in a third of the time, and the step is as quick. It ignores an extra option
+# that it does not know, but aborts on an unknown flag.
+XLA_FLAGS = (
+    "--xla_cpu_parallel_codegen_split_count=1 "
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true,xla_cpu_disable_loop_unrolling=true"
+)
 _in_own_process = False
 
 
@@ -17,6 +23,7 @@ def claim_process() -> None:
     # It also brings a pooled allocator, without which every training step faults its memory in anew.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    os.environ.setdefault("XLA_FLAGS", XLA_FLAGS)
     if not os.environ.get("DLAN_VERBOSE"):
         _silence_native_logs()
 

@@ -2,21 +2,21 @@
 
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from dlan_tf.data.columns import PLACE, TIME, USER
+from dlan_tf.data.check_ins import CheckIns
+from dlan_tf.data.local_time import iso
 from dlan_tf.data.reading.skipping import REASONS
 
 
-def time_span(frame: pd.DataFrame) -> dict[str, str | None]:
-    if frame.empty:
-        return {"first": None, "last": None}
-    return {"first": f"{frame[TIME].min():%Y-%m-%dT%H:%M:%SZ}", "last": f"{frame[TIME].max():%Y-%m-%dT%H:%M:%SZ}"}
+def time_span(seconds: np.ndarray) -> dict[str, str | None]:
+    return (
+        {"first": iso(seconds.min()), "last": iso(seconds.max())} if len(seconds) else dict.fromkeys(["first", "last"])
+    )
 
 
-def count(frame: pd.DataFrame) -> dict[str, Any]:
-    users, places = (int(frame[name].nunique()) for name in (USER, PLACE))
-    return {"check_ins": len(frame), "users": users, "places": places, **time_span(frame)}
+def count(log: CheckIns) -> dict[str, Any]:
+    return {"check_ins": len(log), "users": len(log.user_ids), "places": len(log.place_ids), **time_span(log.time)}
 
 
 def format_summary(summary: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data.check_ins import CheckIns
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing.protocols import visits
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
@@ -43,7 +44,7 @@ def later_queries(model: Recommender, log: SortedCheckIns) -> Queries:
     return Queries.of(Encoded.of(log, model.catalog), np.flatnonzero(log.time > model.trained_until))
 
 
-def unlearned_queries(model: Recommender, check_ins: pd.DataFrame) -> Queries:
+def unlearned_queries(model: Recommender, check_ins: CheckIns | pd.DataFrame) -> Queries:
     """Each check-in after `model.trained_until`, with the user's earlier ones as its history."""
     if len(check_ins):
         queries = later_queries(model, visits(SortedCheckIns.of(check_ins), model.catalog.merges_stays or None).log)
@@ -57,7 +58,7 @@ def unlearned_queries(model: Recommender, check_ins: pd.DataFrame) -> Queries:
 
 def evaluate_log(
     model: Recommender,
-    check_ins: pd.DataFrame,
+    check_ins: CheckIns | pd.DataFrame,
     other: Recommender | None,
     since: int | None,
     question: Question,

@@ -8,7 +8,6 @@ from keras import ops
 
 from dlan_tf.data.columns import PLACE, TIME, USER
 from dlan_tf.data.local_time import local_hours
-from dlan_tf.data.preparing.ordering import first_of_each
 from dlan_tf.data.preparing.windows import Batch, Queries
 from dlan_tf.evaluation.metrics import LISTED
 from dlan_tf.models.ranking import MISSED
@@ -37,8 +36,6 @@ def describe(queries: Queries) -> pd.DataFrame:
     encoded, rows = queries.encoded, queries.rows
     log, catalog = encoded.log, encoded.catalog
     last, seen = encoded.seen(rows, 1)
-    is_first = np.zeros(len(log), bool)
-    is_first[first_of_each(log.user.astype(np.int64) * len(log.place_ids) + log.place)] = True
     place = encoded.place[rows]
     hours = local_hours(encoded.time[rows], catalog.zone[place * (place < len(catalog))], catalog.offsets)
     return pd.DataFrame(
@@ -48,7 +45,7 @@ def describe(queries: Queries) -> pd.DataFrame:
             PLACE: log.place_ids[log.place[rows]],
             "local_hour": (hours % 24).astype(np.int32),
             "history_length": seen.astype(np.int32),
-            "first_visit": is_first[rows],
+            "first_visit": log.is_first_visit[rows],
             "repeat": (seen > 0) & (log.place[rows] == log.place[last[:, 0]]),
         }
     )

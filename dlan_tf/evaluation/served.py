@@ -8,7 +8,6 @@ import pandas as pd
 from dlan_tf.data.columns import USER
 from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.metrics import LISTED
-from dlan_tf.evaluation.predictions import describe
 from dlan_tf.inference.arguments import Request
 from dlan_tf.inference.ranker import Ranker
 from dlan_tf.inference.requests import Histories, as_texts, in_batches
@@ -45,8 +44,8 @@ def served_outcomes(model: Recommender, queries: Queries, requests: Iterable[Req
 def degrees_of(queries: Queries) -> np.ndarray:
     """`(queries, 2)`: where each target is, by the catalog or else by its row. Zeros if neither says."""
     encoded, catalog, rows = queries.encoded, queries.encoded.catalog, queries.rows
-    degrees = np.c_[encoded.sent["sent_latitude"][rows], encoded.sent["sent_longitude"][rows]].astype(float)
-    place = encoded.place[rows]
+    sent, place = encoded.sent(rows), encoded.place[rows]
+    degrees = np.c_[sent["sent_latitude"], sent["sent_longitude"]].astype(float)
     known = place < len(catalog)
     degrees[known] = np.c_[catalog.latitude[place[known]], catalog.longitude[place[known]]]
     return degrees
@@ -62,4 +61,4 @@ def passes(model: Recommender, queries: Queries, fields: Sequence[Request]) -> n
     for batch in in_batches(alone, model.query_batch):
         passed.append(Ranker.of(model).last_check_in_passes(batch))
     wants_new = np.array(["exclude_visited" in own for own in fields])
-    return np.concatenate(passed) & (describe(queries)["first_visit"].to_numpy() | ~wants_new)
+    return np.concatenate(passed) & (log.is_first_visit[queries.rows] | ~wants_new)

@@ -9,7 +9,6 @@ from dlan_tf.data.globe import EARTH_RADIUS_KM
 from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.intervals import interval
 from dlan_tf.evaluation.metrics import per_query, summarize
-from dlan_tf.evaluation.predictions import describe
 from dlan_tf.evaluation.served import degrees_of, requests_of, served_outcomes
 from dlan_tf.inference.arguments import Request
 from dlan_tf.metrics import COVERAGE
@@ -17,6 +16,8 @@ from dlan_tf.models.baselines.visits_and_visitors import VisitsAndVisitors
 from dlan_tf.models.recommender import Recommender
 
 USE_QUERIES = 500
+# For each query that is wanted, so many are looked at.
+_MOST_LOOKED_AT = 1000
 K = 10
 # A round Gaussian has 68% of its points within this many standard deviations.
 SIGMAS_IN_ACCURACY = 1.51
@@ -45,7 +46,8 @@ def score_uses(
     Each of the two has the metric's `mean`, `low` and `high`, the top score's `calibration_error`, and `coverage@10`:
     the share of the public places that are in any list. A position is the place's own plus Gaussian noise.
     """
-    log, is_first, degrees = queries.encoded.log, describe(queries)["first_visit"].to_numpy(), degrees_of(queries)
+    log, queries = queries.encoded.log, queries.sample(_MOST_LOOKED_AT * most)
+    is_first, degrees = log.is_first_visit[queries.rows], degrees_of(queries)
     models, found = {"model": model, "counting": VisitsAndVisitors(model.catalog)}, {}
     for name, use in uses.items():
         fits = (degrees.any(axis=1) | (not use.accuracy_m)) & (use.first_visits is None or is_first == use.first_visits)

@@ -6,15 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from dlan_tf.data.columns import USER
+from dlan_tf.data.columns import CATEGORY, USER
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.reading.history import read_history
 from dlan_tf.errors import InputError
 from dlan_tf.inference.arguments import HELP
+from dlan_tf.inference.by_user import ArgumentsByUser
 from dlan_tf.inference.explain import explained
 from dlan_tf.inference.places import describe_places
 from dlan_tf.inference.ranker import Ranker
-from dlan_tf.inference.requests import Requests, empty_frame, in_batches, to_frame
+from dlan_tf.inference.requests import Requests, empty_frame, to_frame
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.progress import SILENT, Progress
 
@@ -22,12 +23,11 @@ PART_USERS = 512
 
 
 def recommend_in_parts(
-    model: Recommender, check_ins: pd.DataFrame, requests: Requests, explain: bool = False, progress: Progress = SILENT
+    model: Recommender, requests: Requests, explain: bool = False, progress: Progress = SILENT
 ) -> Iterator[pd.DataFrame]:
-    """`recommend` for a served model and clean check-ins, in one or more parts."""
-    _check_categories(model.catalog, check_ins, requests)
+    """`recommend` for a served model, in one or more parts."""
     with progress.bar("Recommending", len(requests), "user") as bar:
-        for part in in_batches(requests, PART_USERS) if len(requests) else [[]]:
+        for part, check_ins in requests.in_parts(PART_USERS):
             users = [request[USER] for request in part]
             frame = to_frame(users, *Ranker.of(model).answer(part)) if part else empty_frame()
             frame = describe_places(model.catalog, frame, check_ins)
@@ -35,16 +35,17 @@ def recommend_in_parts(
             bar.update(len(part))
 
 
-def _check_categories(catalog: Catalog, check_ins: pd.DataFrame, requests: Requests) -> None:
+def check_categories(catalog: Catalog, arguments: ArgumentsByUser, sent: Iterable[str]) -> None:
+    """A filter's category must be the catalog's, or one that is `sent` with the histories."""
     for field in ("categories", "excluded_categories"):
-        unknown = {name for names in requests.arguments.values(field) for name in names}.difference(catalog.categories)
-        for name in sorted(unknown.difference(check_ins.get("category", ())) if unknown else ()):
+        unknown = {name for names in arguments.values(field) for name in names}.difference(catalog.categories)
+        for name in sorted(unknown.difference(sent) if unknown else ()):
             public = catalog.categories[pd.unique(catalog.category[: catalog.public])]
             some = ", ".join(f'"{name}"' for name in public[public != ""][:5]) or "none at all"
             message = f'the model knows no category "{name}". Its categories include: {some}.'
             if field == "categories":
                 raise InputError(message)
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=3)
 
 
 def recommend(
@@ -78,7 +79,8 @@ def recommend(
     model = model.served(listings)
     check_ins = read_history(history, model.catalog)
     requests = Requests(check_ins, users, model.catalog.main_zone, k=k, at=at, **arguments)
-    return pd.concat(recommend_in_parts(model, check_ins, requests, explain), ignore_index=True)
+    check_categories(model.catalog, requests.arguments, check_ins.texts.get(CATEGORY, ()))
+    return pd.concat(recommend_in_parts(model, requests, explain), ignore_index=True)
 
 
 recommend.__doc__ = f"{recommend.__doc__}{HELP}"

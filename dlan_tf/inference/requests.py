@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from dlan_tf.data.columns import CATEGORY, COORDINATES, LATITUDE, LONGITUDE, PLACE, TIME, USER
+from dlan_tf.data import disk
+from dlan_tf.data.check_ins import CheckIns
+from dlan_tf.data.columns import CATEGORY, COORDINATES, LATITUDE, LONGITUDE, PLACE, STRING, TIME, USER
 from dlan_tf.data.local_time import iso
-from dlan_tf.data.preparing.ordering import repeats
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.errors import InputError
 from dlan_tf.inference.arguments import Request, distinct_ids
@@ -29,21 +31,25 @@ class Histories:
     """The rows of a sorted log as the fields of a request."""
 
     def __init__(self, log: SortedCheckIns) -> None:
-        self.log, table = log, log.check_ins
-        self._poi_ids = np.array([poi_id.encode() for poi_id in log.place_ids.tolist()], object)
-        self._sent: dict[str, np.ndarray] = {}
-        for name in set(COORDINATES) & set(table):
-            self._sent[_HISTORY_FIELDS[name]] = np.nan_to_num(table[name].to_numpy(np.float32))[log.row]
-        if CATEGORY in table:
-            codes, names = pd.factorize(table[CATEGORY])
-            labels = [label if len(label) <= MAX_ID_LENGTH else b"" for label in map(str.encode, names.tolist())]
-            self._sent[_HISTORY_FIELDS[CATEGORY]] = np.array(labels, object)[codes[log.row]]
+        self.log = log
+        labels = [x if len(x) <= MAX_ID_LENGTH else b"" for x in map(str.encode, log.texts.get(CATEGORY, ()))]
+        self._bytes = {PLACE: pa.array(log.place_ids.astype(STRING)), CATEGORY: pa.array(labels, pa.binary())}
+        self._bytes = {
+            name: x.cast(pa.large_binary()).to_numpy(zero_copy_only=False) for name, x in self._bytes.items()
+        }
+
+    def _sent(self, name: str, rows: np.ndarray) -> np.ndarray:
+        values = self.log.columns[name][rows]
+        if name in COORDINATES:
+            return np.where(np.isnan(values), 0, values)
+        return self._bytes[name][values] if name in self._bytes else values
 
     def add_to(self, request: Request, earlier: np.ndarray) -> Request:
         """The request with the newest of these rows. The places of the others can still be excluded."""
         older, rows = earlier[:-MAX_HISTORY], earlier[-MAX_HISTORY:]
-        history = {"history_poi_ids": self._poi_ids[self.log.place[rows]], "history_timestamps": self.log.time[rows]}
-        history |= {name: values[rows] for name, values in self._sent.items()}
+        history: Request = {
+            field: self._sent(name, rows) for name, field in _HISTORY_FIELDS.items() if name in self.log
+        }
         if request.get("exclude_visited") and len(older):
             older = np.setdiff1d(self.log.place[older], self.log.place[rows])
             history["excluded_poi_ids"] = [*request.get("excluded_poi_ids", ()), *self.log.place_ids[older]]
@@ -64,18 +70,28 @@ class Requests:
         zone, arguments: As for `ArgumentsByUser`.
     """
 
-    def __init__(self, history: pd.DataFrame, users: Iterable[str] | None, zone: str | None, **arguments: Any) -> None:
-        self.users = history[USER].unique().tolist() if users is None else distinct_ids("users", users)
-        log = SortedCheckIns.of(history if users is None else history[history[USER].isin(self.users)])
-        log = log.where(~repeats(log.user, log.place, log.time))
-        self._histories, codes = Histories(log), log.user_ids.get_indexer(self.users)
-        self._starts, self._ends = (np.searchsorted(log.user, codes, side) for side in ("left", "right"))
+    def __init__(
+        self, history: CheckIns | pd.DataFrame, users: Iterable[str] | None, zone: str | None, **arguments: Any
+    ) -> None:
+        log = CheckIns.from_frame(history) if isinstance(history, pd.DataFrame) else history
+        self.users = log.user_ids.tolist() if users is None else distinct_ids("users", users)
+        log = SortedCheckIns.of(log if users is None else log.where(log.user_ids.isin(self.users)[log.user]))
+        self.log = log.where(~log.is_duplicate())
+        self._histories, codes = Histories(self.log), log.user_ids.get_indexer(self.users)
+        self._starts, self._ends = (np.where(codes < 0, 0, self.log.user_starts[codes + end]) for end in (0, 1))
         self.arguments = ArgumentsByUser(self.users, zone, **arguments)
         for user, start, end in zip(self.users, self._starts.tolist(), self._ends.tolist(), strict=True):
             self._request(user, start, end, whole=end - start > MAX_HISTORY)
 
+    def in_parts(self, size: int) -> Iterator[tuple[list[Request], pd.DataFrame]]:
+        """Some users' requests at a time, with their check-ins. There is at least one part."""
+        for part in disk.between([*range(0, max(len(self), 1), size), len(self)]):
+            starts, ends = self._starts[part], self._ends[part]
+            rows = np.concatenate([np.zeros(0, int), *map(np.arange, starts, ends)])
+            yield [*map(self._request, self.users[part], starts, ends)], self.log.take(rows).frame()
+
     def _request(self, user: str, start: int, end: int, whole: bool = True) -> Request:
-        request = _after(self.arguments, user, int(self._histories.log.time[end - 1]) if end > start else 0)
+        request = _after(self.arguments, user, int(self.log.time[end - 1]) if end > start else 0)
         return self._histories.add_to(request, np.arange(start, end)) if whole else request
 
     def __len__(self) -> int:

@@ -25,7 +25,6 @@ class CatalogTensors(Layer):
         super().__init__(**kwargs)
         self.catalog, self.places, self.public = catalog, len(catalog), catalog.public
         self.users, self.categories = len(catalog.user_ids), len(catalog.categories)
-        self.max_links = catalog.max_links
         self.tables: dict[str, keras.Variable] = {}
         self.hold(
             position=catalog.position,
@@ -34,8 +33,6 @@ class CatalogTensors(Layer):
             category=np.append(catalog.category, self.categories),
             zone=catalog.zone,
             offsets=catalog.offsets.reshape(-1, 3),
-            link_start=catalog.link_start,
-            links=np.pad(np.c_[catalog.link_place, catalog.link_users], [(0, self.max_links), (0, 0)]),
         )
         if len(catalog.zones) > 1:
             # The busiest place in each tenth of a degree speaks for the time zone around it.
@@ -47,7 +44,7 @@ class CatalogTensors(Layer):
         for name, values in tables.items():
             # TensorFlow keeps int32 variables on the host, where a program compiled for a GPU cannot read them.
             dtype = "float32" if values.dtype.kind == "f" else "int64"
-            self.tables[name] = keras.Variable(values.astype(dtype), None, dtype, False, autocast=False, name=name)
+            self.tables[name] = keras.Variable(np.asarray(values, dtype), None, dtype, False, autocast=False, name=name)
 
     def take(self, name: str, rows: Tensor | slice = slice(None), axis: int = 0) -> Tensor:
         """Rows of a table, in float32 or int32. A slice costs no gather, and stands for `(1, n)` rows."""
@@ -61,13 +58,6 @@ class CatalogTensors(Layer):
     def locate(self, places: Tensor | slice = slice(None)) -> Tensor:
         """`(3, *places.shape)`."""
         return self.take("position", places, axis=1)
-
-    def links(self, places: Tensor) -> tuple[Tensor, Tensor]:
-        """The places visited just before or after each of `places`, and by how many users: `(..., max_links)`."""
-        places = ops.expand_dims(places, -1)
-        slots = self.take("link_start", places) + np.arange(self.max_links, dtype=np.int32)
-        linked, users = ops.unstack(self.take("links", slots), axis=-1)
-        return linked, as_float(users) * as_float(slots < self.take("link_start", places + 1))
 
     def at(self, latitude: Tensor, longitude: Tensor) -> Tensor:
         """`(3, B, n)`: the positions of `(B, n)` degrees. JAX has no float64 by default, and is a metre off."""

@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from dlan_tf.layers.base import Layer, Role, Tensor, as_float, inner_shape
+from dlan_tf.layers.base import Layer, Role, Tensor, as_float
 
 
 class PairNetwork(Layer):
@@ -36,11 +36,21 @@ class PairNetwork(Layer):
         return Role(columns=tuple(self.names), hidden=True)
 
     def call(self, query: Tensor, features: dict[str, Tensor]) -> Tensor:
-        columns, queries = [features[name] for name in self.names], inner_shape(query)[0]
-        full = [x if x.shape[1] == query.shape[1] else ops.repeat(x, queries, axis=1) for x in columns]
+        # A feature that all queries share is weighed once. The others then need no gradient, unless one is learned.
+        shared = [name for name in self.names if features[name].shape[1] == 1 != query.shape[1]]
+        own = [name for name in self.names if name not in shared]
+
+        def weighing(names: list[str]) -> Tensor:
+            return ops.take(self.kernel, [*map(self.names.index, names)], axis=1) if shared else self.kernel
+
+        def stacked(columns: list[Tensor]) -> Tensor:
+            return ops.cast(ops.stack(columns, axis=2), self.compute_dtype)
+
         # The shift rides on a constant feature, which saves a pass over the hidden layer in each direction.
-        inputs = ops.cast(ops.stack([*full, ops.ones_like(full[0])], axis=2), self.compute_dtype)
+        inputs = stacked([*(features[name] for name in own), ops.ones_like(features[own[0]])])
         shift = ops.expand_dims(self.shift(query), -1)
-        kernel = ops.concatenate([self.kernel * ops.ones_like(shift), shift], axis=-1)
-        hidden = ops.relu(ops.matmul(kernel, inputs))
+        hidden = ops.matmul(ops.concatenate([weighing(own) * ops.ones_like(shift), shift], axis=-1), inputs)
+        if shared:
+            hidden += ops.einsum("hf,bqfe->bqhe", weighing(shared), stacked([features[name] for name in shared]))
+        hidden = ops.relu(hidden)
         return as_float(ops.squeeze(ops.matmul(ops.expand_dims(self.readout(query), 2), hidden), 2))

@@ -10,9 +10,11 @@ import keras
 import numpy as np
 from keras import ops
 
+from dlan_tf.data.preparing import stored_catalog
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.offering import offering
-from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
+from dlan_tf.data.preparing.training_windows import UNIFORM_DRAWS
+from dlan_tf.data.preparing.windows import PER_CHECK_IN
 from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.errors import InputError
 from dlan_tf.internals import whole_file
@@ -21,7 +23,7 @@ from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context, Narrowing
 from dlan_tf.layers.pool import Pool
 from dlan_tf.layers.rows import pick
-from dlan_tf.models import evidence, format_1, losses, ranking, weights
+from dlan_tf.models import awaiting, evidence, format_1, losses, ranking, weights
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.open_places import OpenPlaces
 from dlan_tf.models.ranking import Proposal, Scores
@@ -29,7 +31,6 @@ from dlan_tf.models.settings import Settings
 from dlan_tf.models.trainable import Trainable
 
 FORMAT_VERSION = 2
-_PER_CHECK_IN = ("place", "time", "place_draw", "sent_latitude", "sent_longitude", "sent_category")
 _OUR_NAMES: set[str] = set()
 
 
@@ -53,6 +54,7 @@ class Recommender(Trainable):
     # Whether `propose` weighs `context.point` itself. If not, its scores are weighed by Bayes's rule afterwards.
     reads_point = False
     stored_as: ClassVar[str]
+    awaited: awaiting.Awaited | None = None
 
     def __init__(
         self,
@@ -133,7 +135,7 @@ class Recommender(Trainable):
         length = max(self.settings.history, window["timed"].shape[1])
         cut = dict(window)
         if length < window["place"].shape[1]:
-            cut |= {name: window[name][:, -length:] for name in _PER_CHECK_IN if name in window}
+            cut |= {name: window[name][:, -length:] for name in PER_CHECK_IN if name in window}
         if training:
             visitors = self.tensors.take("visitors", ops.clip(cut["place"], 0, self.tensors.places - 1))
             cut["hidden_places"] = cut["place_draw"] * visitors < self.settings.hide_places
@@ -237,13 +239,18 @@ class Recommender(Trainable):
     def save_own_variables(self, store: Any) -> None:
         self.skip_sublayers()
         store["format_version"] = np.array(FORMAT_VERSION)
-        for name, values in weights.store(self.state()).items():
-            store[name] = values
+        for name, values in self.catalog.to_arrays().items():
+            store[stored_catalog.PREFIX + name] = values
+        for name, weight in self.state().items():  # one at a time, since each is a copy
+            for key, values in weights.store({name: weight}).items():
+                store[key] = values
 
     def load_own_variables(self, store: Any) -> None:
+        if self.awaited:
+            self.awaited.finish(self, Catalog.from_stored(stored_catalog.in_store(store)))
         self.skip_sublayers()
         if "format_version" in store:
-            stored = {name: store[name] for name in store.keys() - {"format_version"}}
+            stored = {x: store[x] for x in store.keys() - {"format_version"} if not x.startswith(stored_catalog.PREFIX)}
         else:
             named, optimizer = weights.named_weights(self), getattr(self, "optimizer", None)
             stored = format_1.stored_weights(whole_file(store), self.stored_as, named, optimizer)
@@ -260,7 +267,7 @@ class Recommender(Trainable):
             "dtype": self.dtype_policy.name,
             "settings": dataclasses.asdict(self.settings),
             "constants": vars(self.constants),
-            "catalog": self.catalog.to_text(),
+            "catalog": awaiting.reference_to(self.catalog),
         }
 
     @classmethod
@@ -271,8 +278,20 @@ class Recommender(Trainable):
         if config["format_version"] == 1:
             kind, settings = format_1.upgraded(kind, settings)
             constants = format_1.constants(kind)
-        catalog, make = Catalog.from_text(config["catalog"]), keras.saving.get_registered_object(f"dlan_tf>{kind}")
-        return make(catalog, name=config["name"], dtype=config["dtype"], constants=constants, **settings)
+        make = keras.saving.get_registered_object(f"dlan_tf>{kind}")
+        options = {"name": config["name"], "dtype": config["dtype"], "constants": constants, **settings}
+        if isinstance(config["catalog"], str):
+            return make(Catalog.from_stored(config["catalog"]), **options)
+        return awaiting.model_for(config["catalog"], make, options)
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        """The constructor has built it, or will."""
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        if self.awaited:
+            self.awaited.compile_config = config
+        else:
+            super().compile_from_config(config)
 
 
 def _blank_batch(length: int) -> tuple[Tensors, Tensors]:

@@ -5,7 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
-from dlan_tf.data.preparing.windows import BATCH_QUERIES, NEGATIVES, WINDOW
+from dlan_tf.data.preparing.training_windows import BATCH_QUERIES, NEGATIVES
+from dlan_tf.data.preparing.windows import WINDOW
 from dlan_tf.errors import InputError, check_choice
 
 _WORDS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}

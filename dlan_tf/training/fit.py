@@ -10,7 +10,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from dlan_tf.data.preparing.windows import Encoded, Queries, TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
+from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.evaluation.metrics import summarize
 from dlan_tf.evaluation.predictions import outcomes
 from dlan_tf.models import weights
@@ -76,11 +77,7 @@ def fit(
     if not model.trainable_weights:
         return []
     settings = model.settings
-    if like is not None:
-        shaped = TrainingWindows.of(encoded, like, settings, job.seed)
-        settings = dataclasses.replace(settings, window_queries=shaped.queries)
-    windows = TrainingWindows.of(encoded, targets, settings, job.seed, job.devices.replicas)
-    windows.length = windows.length if like is None else shaped.length
+    windows = TrainingWindows.of(encoded, targets, settings, job.seed, job.devices.replicas, like=like)
     epochs = epochs or planned_epochs(settings, windows.rows)
     if not model.compiled:
         model.compile(jit_compile=job.compiles(windows.steps * epochs >= XLA_STEPS))

@@ -8,7 +8,8 @@ import pytest
 
 import dlan_tf
 from dlan_tf.data.preparing.feeds import as_dataset
-from dlan_tf.data.preparing.windows import Encoded, Queries, TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
+from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.data.synthetic import synthetic_city
 from dlan_tf.export.loaded import LoadedVersion
 from dlan_tf.models import ranking

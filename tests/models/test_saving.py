@@ -1,5 +1,3 @@
-import base64
-import io
 import json
 import zipfile
 
@@ -10,7 +8,7 @@ import pytest
 
 import dlan_tf
 from dlan_tf.models.weights import stable_names, transfer
-from tests.logs import catalog_of, log_of
+from tests.logs import assert_same, catalog_of, log_of
 
 
 def test_rows_follow_their_ids_into_a_new_catalog():
@@ -66,14 +64,31 @@ def test_stored_constants_outlive_a_change_of_the_defaults(small_data, tmp_path)
 
 
 def test_a_statistic_that_a_stored_catalog_lacks_is_neutral(small_data):
-    arrays = dict(np.load(io.BytesIO(base64.b64decode(small_data.catalog.to_text()))))
-    older = io.BytesIO()
-    np.savez(older, **{name: values for name, values in arrays.items() if not name.startswith(("rhythm", "link"))})
-    model = dlan_tf.DLAN(dlan_tf.Catalog.from_text(base64.b64encode(older.getvalue())))
+    older = {name: x for name, x in small_data.catalog.to_arrays().items() if not name.startswith(("rhythm", "link"))}
+    model = dlan_tf.DLAN(dlan_tf.Catalog.from_stored(older))
     window, _ = next(small_data.held_out["test"].batches(2))
     context = model.context(keras.tree.map_structure(keras.ops.convert_to_tensor, window))
     assert not np.any(model.discovery.timeliness(model.discovery.waves(context), context.anchor))
-    assert not np.any(model.tensors.links(context.anchor)[1])
+    assert not np.any(model.discovery.links(context.anchor)[1])
+
+
+def test_the_catalog_is_arrays_in_the_file_and_a_config_finds_it_without_one(small_city, tmp_path):
+    data = dlan_tf.prepare(small_city)
+    model, (window, _) = dlan_tf.DLAN(data.catalog, d=8), next(data.held_out["test"].batches(2))
+    model.compile()
+    model.build_optimizer()
+    model.optimizer.iterations.assign(7)
+    model.save(tmp_path / "model.keras")
+    assert dlan_tf.DLAN.from_config(json.loads(json.dumps(model.get_config()))).catalog is data.catalog
+    with zipfile.ZipFile(tmp_path / "model.keras") as old, zipfile.ZipFile(tmp_path / "m.keras", "w") as new:
+        assert len(old.read("config.json")) < 6000
+        for name in old.namelist():  # as if from another process
+            new.writestr(name, old.read(name).replace(model.get_config()["catalog"]["key"].encode(), b"unknown"))
+    loaded = keras.models.load_model(tmp_path / "m.keras")
+    assert loaded.catalog is not data.catalog
+    assert_same(loaded.catalog, data.catalog)
+    assert int(loaded.optimizer.iterations) == 7
+    np.testing.assert_array_equal(loaded(window), model(window))
 
 
 def test_unnamed_layers_keep_their_names_from_one_process_to_the_next():

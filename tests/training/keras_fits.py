@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 
 import dlan_tf
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.models.all_reduce import summed
 from tests.training import tiny
 

@@ -13,7 +13,7 @@ import sys
 sys.modules["tensorflow"] = None
 
 import dlan_tf
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 from tests.training import tiny
 
 data = dlan_tf.prepare(tiny.city())

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import dlan_tf
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.errors import InputError
 from dlan_tf.training.devices import best_precision
 from dlan_tf.training.fit import fit, scorer

@@ -3,20 +3,21 @@
 import dataclasses
 import time
 import zlib
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from dlan_tf.data import local_time
-from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE
+from dlan_tf.data import disk, local_time
+from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, PLACE, TIME, USER
 from dlan_tf.data.globe import on_globe
 from dlan_tf.data.opening_hours import OpeningHours
 from dlan_tf.data.preparing import place_statistics, stored_catalog
-from dlan_tf.data.preparing.ordering import stable_order, starts_of_runs
+from dlan_tf.data.preparing.place_counts import PlaceCounts
 from dlan_tf.data.preparing.place_tree import PlaceTree
-from dlan_tf.data.preparing.privacy import CASUAL_VISITS, Privacy
+from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.zones import zones_of
 from dlan_tf.errors import InputError
@@ -82,37 +83,46 @@ class Catalog:
         log: SortedCheckIns,
         privacy: Privacy | None = None,
         *,
+        rows: np.ndarray | None = None,
         links_all: bool = False,
         ranks_all: bool = False,
         merges_stays: bool = False,
     ) -> Self:
-        """`links_all` keeps the links to places that are private now, for listings that may make them public."""
-        privacy, codes = privacy or Privacy(), len(log.place_ids)
-        pairs = log.user.astype(np.int64) * codes + log.place
-        order = stable_order(pairs)
-        starts = starts_of_runs(pairs[order])
-        first_visits, is_casual = order[starts], np.diff(starts, append=len(log)) <= CASUAL_VISITS
-        visitors, check_ins = (np.bincount(log.place[rows], minlength=codes) for rows in (first_visits, slice(None)))
-        frequented = privacy.is_frequented(visitors, np.bincount(log.place[first_visits], is_casual, codes))
-        if CATEGORY in log.check_ins:
-            labels, names = pd.factorize(log.check_ins[CATEGORY])
-            frequented[log.place[privacy.is_residential(names)[labels[log.row]]]] = False
-        places, place = _renumbered(log.place, np.lexsort((-check_ins, -visitors, ~frequented)))
-        users, user = _renumbered(log.user, np.argsort(-np.bincount(log.user), kind="stable"))
-        is_private = ~frequented[log.place[first_visits]]
+        """From the marked `rows`, or all.
 
-        latitude, longitude = (_typical(log.column(name), place) for name in (LATITUDE, LONGITUDE))
-        category, categories = pd.factorize(_newest_text(log, CATEGORY, place, len(places)), sort=True)
+        `links_all` keeps the links to places that are private now, for listings that may make them public.
+        """
+        privacy, rows = privacy or Privacy(), np.ones(len(log), bool) if rows is None else rows
+        counts = PlaceCounts(log, rows, privacy)
+        visitors, check_ins, frequented = counts.visitors, counts.check_ins, counts.frequented
+        places, place = _renumbered(check_ins, np.lexsort((-check_ins, -visitors, ~frequented)))
+        users, user = _renumbered(counts.user_rows, np.argsort(-counts.user_rows, kind="stable"))
+        firsts = counts.first_visits
+        private = disk.where(firsts, ~frequented[firsts[PLACE]])
+
+        latitude, longitude = (degrees[places] for degrees in counts.degrees())
+        category, categories = pd.factorize(counts.label(CATEGORY, places), sort=True)
         zone, zones = zones_of(latitude, longitude)
-        origin = local_time.monday_before(int(np.median(log.time)))
-        offsets, clock = local_time.offset_table(zones, origin), local_time.to_clock(log.time, origin)
-        local = local_time.local_seconds(clock, zone[place], offsets)
+        time, at = disk.where({TIME: log.time, PLACE: log.place}, rows).values()
+        origin, span = (
+            local_time.monday_before(disk.nth_smallest(time, len(time) // 2)),
+            (int(time.min()), int(time.max())),
+        )
+        offsets = local_time.offset_table(zones, origin)
+
+        def local(time: np.ndarray, place: np.ndarray) -> np.ndarray:
+            return local_time.local_seconds(local_time.to_clock(time, origin), zone[place], offsets)
+
+        visited = disk.computed(place.take, firsts[PLACE])
         linkable = len(places) if ranks_all or links_all else int(frequented.sum())
+        trails = ((part.user, place[part.place]) for part in log.parts(rows))
+        some = slice(None, None, 1 + len(time) // disk.PART_ROWS)
+        step = local_time.time_step(local_time.to_clock(time[some], origin), local(time[some], place[at[some]]))
         return cls(
             place_ids=log.place_ids[places].astype(str),
             user_ids=log.user_ids[users].astype(str),
             categories=categories.astype(str),
-            names=_newest_text(log, NAME, place, len(places)),
+            names=counts.label(NAME, places),
             opening_hours=pd.Index([""]).repeat(len(places)),
             zones=pd.Index(zones),
             latitude=latitude,
@@ -122,8 +132,11 @@ class Catalog:
             visitors=visitors[places].astype(np.int32),
             check_ins=check_ins[places].astype(np.int32),
             frequented=frequented[places],
-            private_visits=np.sort((place.astype(np.int64) * len(users) + user)[first_visits[is_private]]),
-            **place_statistics.of(log, place, first_visits, local, linkable),
+            private_visits=np.sort(place[private[PLACE]].astype(np.int64) * len(users) + user[private[USER]]),
+            **place_statistics.of_first_visits(
+                visited, firsts[TIME], disk.computed(local, firsts[TIME], visited), span, len(places)
+            ),
+            **place_statistics.links(trails, check_ins[places], linkable),
             offsets=offsets,
             public=len(places) if ranks_all else int(frequented.sum()),
             shared=len(places) if ranks_all else int(frequented.sum()),
@@ -133,9 +146,9 @@ class Catalog:
             min_visitors=privacy.min_visitors,
             private_categories=pd.Index(privacy.categories),
             origin=origin,
-            trained_from=int(log.time.min()),
-            trained_until=int(log.time.max()),
-            time_step=local_time.time_step(clock, local),
+            trained_from=span[0],
+            trained_until=span[1],
+            time_step=step,
             merges_stays=merges_stays,
         )
 
@@ -160,7 +173,10 @@ class Catalog:
         """Whether each place is in the catalog, and not private to others. The numbers are -1 for the unknown."""
         allowed = (place >= 0) & ~self.is_private[place]
         asks = np.flatnonzero((place >= 0) & ~allowed & (user >= 0))
-        allowed[asks] = np.isin(place[asks].astype(np.int64) * len(self.user_ids) + user[asks], self.private_visits)
+        visits = place[asks].astype(np.int64) * len(self.user_ids) + user[asks]
+        allowed[asks] = np.searchsorted(self.private_visits, visits, "right") > np.searchsorted(
+            self.private_visits, visits
+        )
         return allowed
 
     @property
@@ -240,38 +256,17 @@ class Catalog:
                 "from them, use `dlan_tf.train` with `from_run`."
             )
 
-    def to_text(self) -> str:
-        return stored_catalog.to_text({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return stored_catalog.to_arrays({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
 
     @classmethod
-    def from_text(cls, text: str) -> Self:
-        return cls(**stored_catalog.from_text(text))
+    def from_stored(cls, stored: Mapping[str, np.ndarray] | str) -> Self:
+        """From `to_arrays`, or from the text of format 1."""
+        return cls(**stored_catalog.fields_of(stored))
 
 
-def _renumbered(codes: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The codes that occur, in this order, and each row's position among them."""
-    used = order[np.bincount(codes, minlength=len(order))[order] > 0]
-    number = np.empty(len(order), np.int32)
+def _renumbered(counts: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The codes that occur, in this order, and each code's position among them."""
+    used, number = order[counts[order] > 0], np.zeros(len(order), np.int32)
     number[used] = np.arange(len(used))
-    return used, number[codes]
-
-
-def _typical(degrees: pd.Series, place: np.ndarray) -> np.ndarray:
-    """Each place's median. Where its rows lie far apart, as across the date line, it is never a mean of two."""
-    medians = degrees.groupby(place).median().to_numpy(copy=True)
-    scattered = np.isin(place, place[np.abs(degrees.to_numpy() - medians[place]) > 0.01])
-    lower = degrees[scattered].groupby(place[scattered]).quantile(interpolation="lower")
-    medians[lower.index] = lower
-    return medians
-
-
-def _newest_text(log: SortedCheckIns, column: str, place: np.ndarray, places: int) -> pd.Index:
-    """Each place's most recent non-empty value of an optional column."""
-    if column not in log.check_ins:
-        return pd.Index([""]).repeat(places)
-    text = log.check_ins[column]
-    filled = (text != "").to_numpy(bool)[log.row]
-    newness = np.where(filled, log.time - log.time.min() + 1, 0) * len(log) + np.arange(len(log))
-    newest = np.zeros(places, np.int64)
-    np.maximum.at(newest, place, newness)
-    return pd.Index(text.array.take(log.row[newest % len(log)])).astype(str)
+    return used, number

@@ -8,16 +8,22 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from dlan_tf.data.preparing.windows import Batch, Encoded, Queries, TrainingWindows, share_of
+from dlan_tf.data.preparing.training_windows import TrainingWindows
+from dlan_tf.data.preparing.windows import PER_CHECK_IN, Batch, Encoded, Queries, share_of
 from dlan_tf.errors import InputError
 from dlan_tf.internals import DatasetWrapper
 
 QUERY_BATCH = 32
 
 
-def as_dataset(batches: Callable[[], Iterable[Batch]], example: Batch, count: int | None = None) -> tf.data.Dataset:
+def as_dataset(
+    batches: Callable[[], Iterable[Batch]], example: Batch, count: int | None = None, one_length: bool = True
+) -> tf.data.Dataset:
     """A dataset of batches shaped like `example`: `count` of them, if that is known."""
     signature = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), example)
+    if not one_length:
+        window = signature[0]
+        window |= {x: tf.TensorSpec([window[x].shape[0], None], window[x].dtype) for x in PER_CHECK_IN if x in window}
     dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
     if count is not None:
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
@@ -48,7 +54,7 @@ class TrainingDataset(_WindowDataset):
 
     def __init__(self, encoded: Encoded, targets: np.ndarray, seed: int) -> None:
         self.encoded, self.targets, self.seed = encoded, targets, seed
-        windows = TrainingWindows(encoded, targets, seed=seed)
+        windows = TrainingWindows(encoded, targets, seed=seed, one_length=True)
         epochs = (range(start, start + windows.steps) for start in itertools.count(step=windows.steps))
         super().__init__(as_dataset(lambda: map(windows.batch, next(epochs)), windows.batch(0), windows.steps))
 
@@ -62,7 +68,9 @@ def windows_for(model: Any, dataset: Any, steps: int | None, initial_epoch: int 
         own = TrainingWindows.of(dataset.encoded, dataset.targets, model.settings, dataset.seed, replicas)
         # Endless batches, from the first epoch that the model has not begun.
         first = max(initial_epoch, -(-int(model.optimizer.iterations.numpy()) // own.steps))
-        return _shared_out(model, own.batch, range(first * own.steps, sys.maxsize)), steps or own.steps
+        return _shared_out(
+            model, own.batch, range(first * own.steps, sys.maxsize), len(own.lengths) == 1
+        ), steps or own.steps
     if isinstance(dataset, QueryDataset) and model.distributed:
         queries, size = dataset.queries, replicas * -(-QUERY_BATCH // replicas)
         count = min(-(-len(queries) // size), steps or sys.maxsize)
@@ -79,14 +87,18 @@ def _check(model: Any, dataset: tf.data.Dataset, training: bool) -> None:
             raise InputError("these are held-out queries, which are not for learning. Give `fit` the `data.train`.")
 
 
-def _shared_out(model: Any, batch: Callable[[int, slice], Batch], steps: range) -> Any:
+def _shared_out(model: Any, batch: Callable[[int, slice], Batch], steps: range, one_length: bool = True) -> Any:
     """A dataset in which each worker builds the shares of its own replicas, and no others."""
 
     def local(context: tf.distribute.InputContext) -> tf.data.Dataset:
         replicas = context.num_replicas_in_sync
         own = np.split(np.arange(replicas), context.num_input_pipelines)[context.input_pipeline_id]
         shares = [share_of(replica, replicas) for replica in own]
-        return as_dataset(lambda: (batch(step, x) for step in steps for x in shares), batch(steps[0], shares[0]))
+        return as_dataset(
+            lambda: (batch(step, x) for step in steps for x in shares),
+            batch(steps[0], shares[0]),
+            one_length=one_length,
+        )
 
     if not model.distributed:
         return local(tf.distribute.InputContext())

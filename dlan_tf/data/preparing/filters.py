@@ -26,28 +26,32 @@ def continues_stay(user: Any, place: Any, time: Any) -> Any:
     return (user[1:] == user[:-1]) & (place[1:] == place[:-1]) & (time[1:] - time[:-1] <= STAY_GAP_SECONDS)
 
 
-def has_pings(continues: np.ndarray) -> bool:
+def is_ping(log: Any) -> np.ndarray:
+    return np.append(False, continues_stay(log.user, log.place, log.time))[: len(log)]
+
+
+def has_pings(pings: np.ndarray) -> bool:
     """Whether a log records where people are again and again, and not only where they arrive."""
-    stay = np.cumsum(~continues)
-    return bool((continues & (np.bincount(stay)[stay] >= 3)).mean() > PINGS_SHARE)
+    twice = pings[1:] & pings[:-1]
+    return bool((np.append(twice, False) | np.append(False, twice)).mean() > PINGS_SHARE)
 
 
-def bots(user: np.ndarray) -> np.ndarray:
-    """Marks the rows of accounts that are a large part of the log, and many times as active as the busy users."""
-    return _stands_out(user, BOT_ROWS, BOT_SHARE, BOT_RATIO)
+def bots(counts: np.ndarray) -> np.ndarray:
+    """By each user's rows, marks the accounts that are a large part of the log, and far more active than the busy."""
+    return _stands_out(counts, BOT_ROWS, BOT_SHARE, BOT_RATIO)
 
 
 def fair_share(user: np.ndarray) -> np.ndarray:
     """Marks the queries to keep. A user with enough to sway the figures keeps a typical user's, evenly spread."""
     counts = np.bincount(user)
+    if not (sways := _stands_out(counts, MOST_QUERIES, MOST_QUERY_SHARE, MOST_QUERY_RATIO)).any():
+        return np.ones(len(user), bool)
     position, total = np.arange(len(user)) - (counts.cumsum() - counts)[user], counts[user]
-    sways = _stands_out(user, MOST_QUERIES, MOST_QUERY_SHARE, MOST_QUERY_RATIO)
-    kept = np.where(sways, int(np.median(counts[counts > 0])), total)
+    kept = np.where(sways[user], int(np.median(counts[counts > 0])), total)
     return (position + 1) * kept // total > position * kept // total
 
 
-def _stands_out(user: np.ndarray, rows: int, share: float, ratio: float) -> np.ndarray:
-    """Marks the rows of users who have over so many, over this share of all, and this ratio to the 90th percentile."""
-    counts = np.bincount(user)
+def _stands_out(counts: np.ndarray, rows: int, share: float, ratio: float) -> np.ndarray:
+    """Marks the users who have over so many rows, over this share of all, and this ratio to the 90th percentile."""
     busy = np.quantile(counts[counts > 0], 0.9, method="lower")
-    return counts[user] > max(rows, share * len(user), ratio * busy)
+    return counts > max(rows, share * counts.sum(), ratio * busy)

@@ -4,13 +4,14 @@ Each statistic counts a user once. One person's habit therefore cannot pass for 
 the asking user's share out again by subtracting one.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from dlan_tf.data import disk
 from dlan_tf.data.local_time import DAY, HOUR, WEEK
 from dlan_tf.data.preparing.ordering import stable_order, starts_of_runs
-from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 
 PER_PLACE = ("rhythm", "recent_visitors")
 MAX_LINKS = 48
@@ -19,18 +20,27 @@ PERIODS, FADING_DAYS = 12, 45
 RHYTHM_HOURS = (24, 12, 168)
 
 
-def of(log: SortedCheckIns, place: np.ndarray, first_visits: np.ndarray, local: np.ndarray, linkable: int) -> dict:
-    """The statistics, as fields of a `Catalog`, from each row's place number and local time."""
-    places = int(place.max()) + 1
-    link_start, link_place, link_users = links(log.user, place, places, linkable)
+def of_first_visits(place: np.ndarray, time: np.ndarray, local: np.ndarray, span: tuple[int, int], places: int) -> dict:
+    """Fields of a `Catalog`, from each first visit's place number, Unix time and local time.
+
+    `rhythm` is `(places, 6)`: the sums of the cosines, then of the sines, of the visits' hours. `recent_visitors` is
+    `(places, PERIODS + 1)`: the visits before each period of the log's `span` begins, and before its end. Older ones
+    have faded. A training query reads the column of its own period, and so never counts its own visit.
+    """
+    rhythm, counts = np.zeros((2 * len(RHYTHM_HOURS), places)), np.zeros(places * PERIODS, np.float32)
+    length = (span[1] - span[0] + 1) / PERIODS
+    for part in disk.parts(len(place)):
+        angles = [(2 * np.pi / period * (local[part] % WEEK / HOUR)).astype(np.float32) for period in RHYTHM_HOURS]
+        for sums, values in zip(rhythm, (wave(x) for wave in (np.cos, np.sin) for x in angles), strict=True):
+            np.add.at(sums, place[part], values.astype(float))
+        period = ((time[part] - span[0]) / length).astype(np.int64)
+        np.add.at(counts, place[part].astype(np.int64) * PERIODS + period, np.float32(1))
+    age = np.arange(PERIODS + 1) - np.arange(1, PERIODS + 1)[:, None]
+    fading = (age >= 0) * np.exp(-age.clip(0) * length / (FADING_DAYS * DAY))
     return {
-        "rhythm": rhythms(place[first_visits], local[first_visits] % WEEK / HOUR, places),
+        "rhythm": rhythm.T.astype(np.float32, order="C"),
         "rhythm_hours": np.array(RHYTHM_HOURS),
-        "recent_visitors": recent_visitors(place[first_visits], log.time[first_visits], log.time, places),
-        "link_start": link_start,
-        "link_place": link_place,
-        "link_users": link_users,
-        "max_links": MAX_LINKS,
+        "recent_visitors": counts.reshape(places, PERIODS) @ fading.astype(np.float32),
     }
 
 
@@ -47,19 +57,6 @@ def neutral(places: int) -> dict[str, Any]:
     }
 
 
-def recent_visitors(place: np.ndarray, time: np.ndarray, all_times: np.ndarray, places: int) -> np.ndarray:
-    """`(places, PERIODS + 1)`: the first visits before each period of the log begins, and before its end.
-
-    Older ones have faded. A training query reads the column of its own period, and so never counts its own visit.
-    """
-    start, length = all_times.min(), (np.ptp(all_times) + 1) / PERIODS
-    period = ((time - start) / length).astype(np.int64)
-    counts = np.bincount(place.astype(np.int64) * PERIODS + period, minlength=places * PERIODS).reshape(places, PERIODS)
-    age = np.arange(PERIODS + 1) - np.arange(1, PERIODS + 1)[:, None]
-    fading = (age >= 0) * np.exp(-age.clip(0) * length / (FADING_DAYS * DAY))
-    return counts.astype(np.float32) @ fading.astype(np.float32)
-
-
 def moved_links(start: np.ndarray, linked: np.ndarray, users: np.ndarray, new: np.ndarray, places: int) -> dict:
     """The links, once each place has the number `new[place]`."""
     source = np.repeat(new, np.diff(start))
@@ -68,41 +65,46 @@ def moved_links(start: np.ndarray, linked: np.ndarray, users: np.ndarray, new: n
     return {"link_start": start, "link_place": new[linked[order]].astype(np.int32), "link_users": users[order]}
 
 
-def rhythms(place: np.ndarray, hour_of_week: np.ndarray, places: int) -> np.ndarray:
-    """Returns `(places, 6)`: the sums of the cosines, then of the sines, of the given visits' hours."""
-    angles = [(2 * np.pi / period * hour_of_week).astype(np.float32) for period in RHYTHM_HOURS]
-    sums = [np.bincount(place, wave(angle), places) for wave in (np.cos, np.sin) for angle in angles]
-    return np.stack(sums, axis=1).astype(np.float32)
-
-
 def links(
-    user: np.ndarray, place: np.ndarray, places: int, public: int, most_links: int = MAX_LINKS
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    trails: Iterable[tuple[np.ndarray, np.ndarray]], check_ins: np.ndarray, public: int, most_links: int = MAX_LINKS
+) -> dict[str, Any]:
     """For each place, the public places that were visited within two steps of it, and by how many users.
 
-    Returns the strongest `most_links` of each in compressed rows: `start`, `linked` and `users`.
+    The strongest `most_links` of each are kept, in compressed rows. A trail is some whole users' `user` and `place`.
     """
+    places, found = len(check_ins), []
+    pieces = (_users_of_links(*trail, places, public) for trail in trails)
+    for group in disk.grouped(pieces, "source", 2 * check_ins):
+        pair = (group["source"] - group["source"].min(initial=places)).astype(np.int64) * places + group["linked"]
+        order = stable_order(pair)
+        firsts = starts_of_runs(pair[order])
+        source, linked = group["source"][order[firsts]], group["linked"][order[firsts]]
+        users = np.add.reduceat(group["users"][order], firsts, dtype=np.int32)
+        most = int(users.max(initial=0))
+        order = stable_order(source.astype(np.int64) * (most + 1) + most - users)
+        strongest = order[np.arange(len(order)) - np.searchsorted(source, source) < most_links]
+        found.append((source[strongest], linked[strongest], users[strongest]))
+    source, linked, users = map(np.concatenate, zip(*found, strict=True))
+    start = np.append(0, disk.counts(source, places).cumsum()).astype(np.int32)
+    return {"link_start": start, "link_place": linked, "link_users": users, "max_links": most_links}
+
+
+def _users_of_links(user: np.ndarray, place: np.ndarray, places: int, public: int) -> disk.Columns:
     pairs, owners = [], []
     for lag in (1, 2):
         low, high = np.minimum(place[lag:], place[:-lag]), np.maximum(place[lag:], place[:-lag])
         keep = (user[lag:] == user[:-lag]) & (low != high) & (low < public)
         pairs.append(low[keep].astype(np.int64) * places + high[keep])
-        owners.append(user[lag:][keep])
+        owners.append(user[lag:][keep] - user[:1])
     pair, owner = np.concatenate(pairs), np.concatenate(owners)
-    owner_count = int(user.max()) + 1
+    owner_count = int(owner.max(initial=0)) + 1
     if places**2 * owner_count < 2**63:
         visits = np.sort(pair * owner_count + owner)
         pair = visits[starts_of_runs(visits)] // owner_count
     else:
         pair = np.unique(np.stack([pair, owner]), axis=1)[0]
     firsts = starts_of_runs(pair)
-    users = np.diff(firsts, append=len(pair))
-    low, high = np.divmod(pair[firsts], places)
+    users, (low, high) = np.diff(firsts, append=len(pair)), np.divmod(pair[firsts], places)
     both = high < public
-    source, linked, users = np.append(high, low[both]), np.append(low, high[both]), np.append(users, users[both])
-    most = users.max(initial=0)
-    order = stable_order(source * (most + 1) + most - users)
-    counts = np.bincount(source, minlength=places)
-    strongest = order[np.arange(len(order)) - (counts.cumsum() - counts)[source[order]] < most_links]
-    start = np.append(0, np.minimum(counts, most_links).cumsum())
-    return start.astype(np.int32), linked[strongest].astype(np.int32), users[strongest].astype(np.int32)
+    columns = {"source": (high, low[both]), "linked": (low, high[both]), "users": (users, users[both])}
+    return {name: np.concatenate(halves).astype(np.int32) for name, halves in columns.items()}

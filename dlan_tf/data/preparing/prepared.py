@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dlan_tf.data.columns import SPLIT
+from dlan_tf.data.check_ins import CheckIns
+from dlan_tf.data.columns import CATEGORY, LATITUDE, SPLIT
 from dlan_tf.data.preparing import protocols
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.offering import offering
 from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
+from dlan_tf.data.reading import unchanged
 from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.reading.times import parse_time
@@ -27,7 +29,7 @@ def catalog_of(
 ) -> Catalog:
     """From a split's training rows."""
     options = {"links_all": listings is not None, "ranks_all": ranks_all, "merges_stays": split.merges_stays}
-    catalog = Catalog.of(split.log.where(split.train), privacy, **options)
+    catalog = Catalog.of(split.log, privacy, rows=split.train, **options)
     return catalog if listings is None else offering(catalog, listings)
 
 
@@ -118,19 +120,12 @@ def _feeds() -> Any:
     return importlib.import_module("dlan_tf.data.preparing.feeds")
 
 
-def read_log(
-    check_ins: Any, listings: Any, privacy: Privacy, **own_split: Any
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+def read_log(check_ins: Any, listings: Any, privacy: Privacy, **own_split: Any) -> tuple[CheckIns, pd.DataFrame | None]:
     """The clean check-ins and listings. The listings give their coordinates to a log that is not read yet."""
     listings = None if listings is None else read_listings(listings)
-    is_read = isinstance(check_ins, pd.DataFrame) and "summary" in check_ins.attrs and "latitude" in check_ins
-    check_ins = read_checkins(check_ins, places=None if is_read else listings, **own_split)
-    categories = [
-        name
-        for table in (check_ins, listings)
-        if table is not None and "category" in table
-        for name in table["category"].unique()
-    ]
+    is_read = unchanged.was_read(check_ins) and LATITUDE in check_ins
+    check_ins = read_checkins(check_ins, places=None if is_read else listings, as_frame=False, **own_split)
+    categories = [*check_ins.texts.get(CATEGORY, ()), *(() if listings is None else listings[CATEGORY].unique())]
     if unmatched := privacy.unmatched(categories):
         raise InputError(f'--private-category: no place has the category "{unmatched[0]}". Check its spelling.')
     return check_ins, listings

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dlan_tf.data import disk
 from dlan_tf.data.columns import PARTS, SPLIT
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import filters
-from dlan_tf.data.preparing.ordering import repeats
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.errors import InputError, check_choice
 
@@ -33,7 +33,8 @@ class Split:
 
     def later_training_rows(self) -> int:
         """How many training rows are no earlier than a held-out one, as in a split at random."""
-        return int((self.log.time[self.train] >= self.log.time[self.validation | self.test].min()).sum())
+        first = self.log.time.min(where=self.validation | self.test, initial=2**62)
+        return int((self.train & (self.log.time >= first)).sum())
 
 
 def _keep(log: SortedCheckIns, keep: np.ndarray, reason: str, dropped: dict[str, int]) -> SortedCheckIns:
@@ -52,13 +53,12 @@ def _frequent(log: SortedCheckIns, dropped: dict[str, int]) -> SortedCheckIns:
 
 
 def _distinct(log: SortedCheckIns, dropped: dict[str, int]) -> SortedCheckIns:
-    return _keep(log, ~repeats(log.user, log.place, log.time), "exact duplicate", dropped)
+    return _keep(log, ~log.is_duplicate(), "exact duplicate", dropped)
 
 
 def _by_time(log: SortedCheckIns, cuts: Cuts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if cuts is None:
-        ranks = [int(len(log) * 0.8), int(len(log) * 0.9)]
-        cuts = tuple(np.partition(log.time, ranks)[ranks])
+        cuts = disk.nth_smallest(log.time, int(len(log) * 0.8)), disk.nth_smallest(log.time, int(len(log) * 0.9))
     train, test = log.time < cuts[0], log.time >= cuts[1]
     return train, ~train & ~test, test
 
@@ -67,12 +67,13 @@ def visits(log: SortedCheckIns, merges_stays: bool | None = None) -> Split:
     """The rows that the protocol `time` keeps, all for training. By default the log says whether it has pings."""
     dropped: dict[str, int] = {}
     log = _distinct(log, dropped)
-    is_ping = np.append(False, filters.continues_stay(log.user, log.place, log.time))
+    is_ping = log.by_user(filters.is_ping)
     merges_stays = filters.has_pings(is_ping) if merges_stays is None else merges_stays
     log = _keep(
         log, ~(is_ping & merges_stays), "a ping from the same place within 65 minutes, so the same stay", dropped
     )
-    log = _keep(log, ~filters.bots(log.user), "by a bot: an account with ten times the rows of a busy user", dropped)
+    is_bot = filters.bots(np.diff(log.user_starts))[log.user]
+    log = _keep(log, ~is_bot, "by a bot: an account with ten times the rows of a busy user", dropped)
     none = np.zeros(len(log), bool)
     return Split(log, ~none, none, none, dropped, merges_stays)
 
@@ -114,7 +115,7 @@ def _own(log: SortedCheckIns, protocol: str, cuts: Cuts) -> Split:
         raise InputError("a split of your own says which rows are held out. Leave out --split-at and --protocol paper.")
     dropped: dict[str, int] = {}
     log = _distinct(log, dropped)
-    train, validation, test = ((log.column(SPLIT) == part).to_numpy(bool) for part in PARTS)
+    train, validation, test = (log.columns[SPLIT] == code for code in log.texts[SPLIT].get_indexer(PARTS))
     parts = Split(log, train, validation, test, dropped)
     return _at_trajectory_ends(parts) if protocol == "trajectory" else parts
 
@@ -130,7 +131,7 @@ def split(log: SortedCheckIns, protocol: str, cuts: Cuts = None) -> Split:
     check_choice("protocol", protocol, PROTOCOLS)
     if cuts is not None and cuts[0] >= cuts[1]:
         raise InputError(f"--split-at: {iso(cuts[0])} is not before {iso(cuts[1])}. Give the earlier time first.")
-    is_own = SPLIT in log.check_ins
+    is_own = SPLIT in log
     parts = _own(log, protocol, cuts) if is_own else PROTOCOLS[protocol](log, cuts)
     train, validation, test = (int(part.sum()) for part in (parts.train, parts.validation, parts.test))
     if train < MIN_TRAINING_ROWS or not validation or not test:

@@ -3,31 +3,68 @@
 import base64
 import io
 import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from dlan_tf.data.columns import STRING
 from dlan_tf.data.preparing import place_statistics
 from dlan_tf.data.preparing.privacy import CASUAL_VISITS, Privacy
 
-
-def to_text(fields: dict[str, Any]) -> str:
-    arrays: dict[str, Any] = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
-    others = json.dumps({name: fields[name] for name in fields if name not in arrays}, default=pd.Index.tolist)
-    buffer = io.BytesIO()
-    np.savez(buffer, json=np.frombuffer(others.encode(), np.uint8), **arrays)
-    return base64.b64encode(buffer.getbuffer()).decode()
+# Before the names of its arrays, which lie beside the weights.
+PREFIX = "catalog:"
+_STARTS = ":starts"
 
 
-def from_text(text: str) -> dict[str, Any]:
-    """Today's fields of a `Catalog`."""
-    values = dict(np.load(io.BytesIO(base64.b64decode(text))))
+def to_arrays(fields: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Texts are their UTF-8 bytes end to end, with where each begins. Single values share one JSON object."""
+    arrays, singles = {}, {}
+    for name, value in fields.items():
+        if isinstance(value, pd.Index):
+            texts = pa.concat_arrays(
+                [pa.array([], pa.large_string()), *pa.chunked_array(pa.array(value.astype(STRING))).chunks]
+            )
+            arrays[name + _STARTS] = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1)
+            arrays[name] = np.frombuffer(texts.buffers()[2], np.uint8, arrays[name + _STARTS][-1])
+        else:
+            (arrays if isinstance(value, np.ndarray) else singles)[name] = value
+    return arrays | {"json": np.frombuffer(json.dumps(singles).encode(), np.uint8)}
+
+
+def fields_of(stored: Mapping[str, np.ndarray] | str) -> dict[str, Any]:
+    """Today's fields of a `Catalog`. Format 1 is a NumPy archive in base64, with its texts among the JSON."""
+    values = dict(np.load(io.BytesIO(base64.b64decode(stored))) if isinstance(stored, str) else stored)
     for name, value in json.loads(values.pop("json").tobytes()).items():
         values[name] = pd.Index(value) if isinstance(value, list) else value
+    for name in [name.removesuffix(_STARTS) for name in values if name.endswith(_STARTS)]:
+        starts = values.pop(name + _STARTS)
+        texts = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(values[name]))
+        texts.validate(full=True)
+        values[name] = pd.Index(pd.arrays.ArrowStringArray(texts)).astype(str)
     if "frequented" not in values:
         values |= _of_format_1(values)
     return place_statistics.neutral(len(values["place_ids"])) | values
+
+
+def read(file: Path) -> Mapping[str, np.ndarray] | str:
+    """What a `.keras` file has of its catalog, without Keras."""
+    with zipfile.ZipFile(file) as archive:
+        if isinstance(text := json.loads(archive.read("config.json"))["config"]["catalog"], str):
+            return text
+        with archive.open("model.weights.h5") as stream, h5py.File(stream) as weights:
+            return in_store(weights["vars"])
+
+
+def in_store(store: Any) -> dict[str, np.ndarray]:
+    return {
+        name.removeprefix(PREFIX): np.asarray(store[name]) for name in list(store.keys()) if name.startswith(PREFIX)
+    }
 
 
 def _of_format_1(values: dict[str, Any]) -> dict[str, Any]:

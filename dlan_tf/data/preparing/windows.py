@@ -28,21 +28,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
+from dlan_tf.data import disk
 from dlan_tf.data.columns import CATEGORY, COORDINATES
 from dlan_tf.data.local_time import to_clock
 from dlan_tf.data.preparing import filters
 from dlan_tf.data.preparing.catalog import Catalog
-from dlan_tf.data.preparing.negatives import ANCHORS, NegativeSampler
-from dlan_tf.data.preparing.points import PointSampler
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 
 WINDOW = 256
-UNIFORM_DRAWS = 64
-NEGATIVES = 128
-POINTS = 4
-BATCH_QUERIES = 256
+PER_CHECK_IN = ("place", "time", "place_draw", "sent_latitude", "sent_longitude", "sent_category")
 
 Arrays = dict[str, np.ndarray]
 Batch = tuple[Arrays, Arrays]
@@ -80,20 +75,33 @@ class Encoded:
     @classmethod
     def of(cls, log: SortedCheckIns, catalog: Catalog) -> Self:
         """A private place is unknown to all but its visitors, as it would be in serving."""
-        user = catalog.user_ids.get_indexer(log.user_ids)[log.user]
-        place = catalog.place_ids.get_indexer(log.place_ids)[log.place]
-        known = catalog.may_see(user, place) if catalog.knows_visitors and not catalog.ranks_all else place >= 0
-        user, place = np.where(user < 0, len(catalog.user_ids), user), np.where(known, place, len(catalog) + log.place)
-        return cls(log, catalog, user.astype(np.int32), place.astype(np.int32), to_clock(log.time, catalog.origin))
+        users, places = catalog.user_ids.get_indexer(log.user_ids), catalog.place_ids.get_indexer(log.place_ids)
+        hides = catalog.knows_visitors and not catalog.ranks_all
+
+        def encoded(part: SortedCheckIns) -> Arrays:
+            user, place = users[part.user], places[part.place]
+            known = catalog.may_see(user, place) if hides else place >= 0
+            return {
+                "user": np.where(user < 0, len(catalog.user_ids), user).astype(np.int32),
+                "place": np.where(known, place, len(catalog) + part.place).astype(np.int32),
+                "time": to_clock(part.time, catalog.origin),
+            }
+
+        columns = disk.joined(map(encoded, log.parts()))
+        return cls(log, catalog, columns["user"], columns["place"], columns["time"])
 
     @cached_property
-    def sent(self) -> Arrays:
-        """Each row's own coordinates and category, which stand in where the catalog does not know its place."""
-        table, rows = self.log.check_ins, self.log.row
-        degrees = table.reindex(columns=list(COORDINATES)).fillna(0).to_numpy(np.float32)[rows]
-        labels, names = pd.factorize(table[CATEGORY] if CATEGORY in table else np.full(len(table), ""))
-        category = self.catalog.categories.get_indexer(names)[labels[rows]].astype(np.int32)
-        return {"sent_latitude": degrees[:, 0], "sent_longitude": degrees[:, 1], "sent_category": category}
+    def _categories(self) -> np.ndarray:
+        return self.catalog.categories.get_indexer(self.log.texts.get(CATEGORY, [""])).astype(np.int32)
+
+    def sent(self, rows: np.ndarray) -> Arrays:
+        """These rows' own coordinates and category, which stand in where the catalog does not know their place."""
+
+        def column(name: str) -> np.ndarray:
+            return self.log.columns[name][rows] if name in self.log else np.zeros(rows.shape, np.int32)
+
+        degrees = {f"sent_{name}": np.nan_to_num(column(name).astype(np.float32)) for name in COORDINATES}
+        return degrees | {"sent_category": self._categories[column(CATEGORY)]}
 
     def place_ids(self, numbers: np.ndarray) -> np.ndarray:
         return self.catalog.place_ids.append(self.log.place_ids)[numbers].to_numpy()
@@ -123,7 +131,7 @@ class Encoded:
         else:
             rows, real = newest_rows(last, self.log.step[last] * (count > 0), length)
         targets, asked = newest_rows(last + 1, count, queries)
-        rows, targets = rows * real, targets * asked
+        rows, targets = np.where(real, rows, last[:, None]), np.where(asked, targets, last[:, None])
         window = {
             "user": self.user[last],
             "catalog": np.full(len(last), self.catalog.fingerprint, np.int32),
@@ -133,7 +141,7 @@ class Encoded:
             "timed": asked,
         }
         if held_out:
-            window |= {name: values[rows] * real for name, values in self.sent.items()}
+            window |= {name: values * real for name, values in self.sent(rows).items()}
         return window, {"place": np.where(asked, self.place[targets], -1), "weight": asked.astype(np.float32)}
 
 
@@ -174,82 +182,3 @@ class Queries:
 
     def batches(self, size: int = 32) -> Iterator[Batch]:
         return (self.batch(step, size) for step in range(-(-len(self) // size)))
-
-
-class TrainingWindows:
-    """Every chosen row as a target once an epoch. A batch depends on the seed and its step number alone."""
-
-    def __init__(
-        self,
-        encoded: Encoded,
-        targets: np.ndarray,
-        *,
-        history: int = WINDOW,
-        window_queries: int = 0,
-        batch_queries: int = BATCH_QUERIES,
-        negatives: int = NEGATIVES,
-        points: int = POINTS,
-        replicas: int = 1,
-        seed: int = 0,
-    ) -> None:
-        """`targets` marks the rows to learn from. `window_queries` of 0 suits the number to the histories' lengths."""
-        self.encoded, self.seed, self.rows = encoded, seed, int(targets.sum())
-        step = encoded.log.step
-        rows = np.flatnonzero(targets)
-        ends = np.flatnonzero(np.append((np.diff(rows) > 1) | (step[rows[1:]] == 0), True))
-        runs = np.diff(ends, prepend=-1)
-        self.length = min(history, max(int(step[rows].max()) + 1, 8))
-        self.queries = min(window_queries or int(np.clip(2 ** np.round(np.log2(runs.mean() / 2)), 4, 32)), self.length)
-
-        from_end = np.repeat(ends, runs) - np.arange(len(rows))
-        closes = from_end % self.queries == 0
-        self._last = rows[closes]
-        self._count = np.minimum(np.repeat(runs, runs) - from_end, self.queries)[closes]
-        self.size = replicas * -(-max(batch_queries // self.queries, 1) // replicas)
-        self.steps = -(-len(self._last) // self.size)
-        self._sampler = NegativeSampler(encoded.catalog, negatives)
-        self.points = min(points, self.queries)
-        self._epoch: tuple[int, np.ndarray, PointSampler | None] = -1, self._last[:0], None
-
-    @classmethod
-    def of(cls, encoded: Encoded, targets: np.ndarray, settings: Any, seed: int, replicas: int = 1) -> Self:
-        """The windows that a model's settings ask for."""
-        sizes = {name: getattr(settings, name) for name in ("history", "window_queries", "batch_queries", "negatives")}
-        return cls(encoded, targets, points=getattr(settings, "points", 0), seed=seed, replicas=replicas, **sizes)
-
-    def batch(self, step: int, share: slice = slice(None)) -> Batch:
-        """The batch of a step, counted across epochs, or one replica's `share` of its windows."""
-        epoch, number = divmod(step, self.steps)
-        if self._epoch[0] != epoch:
-            generator = np.random.default_rng([self.seed, epoch])
-            order = generator.permutation(self.steps * self.size)
-            self._epoch = epoch, order, PointSampler(self.encoded.catalog, generator) if self.points else None
-        _, order, point_sampler = self._epoch
-        chosen = order[number * self.size :][: self.size][share]
-        exists = chosen < len(self._last)
-        chosen = chosen * exists
-        window, target = self.encoded.cut(self._last[chosen], self._count[chosen] * exists, self.length, self.queries)
-
-        generator = np.random.default_rng([self.seed, epoch, number, 1])
-
-        def uniform(columns: int) -> np.ndarray:
-            return generator.random((self.size, columns), np.float32)[share]
-
-        window["user_draw"] = uniform(1)[:, 0]
-        window["time_draw"] = uniform(self.queries)
-        # All visits to a place share a draw, so that it is hidden throughout a window or not at all.
-        window["place_draw"] = np.take_along_axis(uniform(509), window["place"] % 509, axis=1)
-        anchors = np.take_along_axis(
-            target["place"], -1 - (uniform(ANCHORS) * self._count[chosen, None]).astype(int), axis=1
-        )
-        places = self._sampler.places
-        target["negatives"], target["log_count"] = self._sampler.draw(anchors % places, uniform(self._sampler.count))
-        target["uniform"] = (uniform(UNIFORM_DRAWS).astype(float) * places).astype(np.int32)
-        if point_sampler:
-            # Rows without a query come last, and weigh nothing.
-            picked = np.argsort(uniform(self.queries) - window["timed"], axis=1)[:, : self.points].astype(np.int32)
-            draws = uniform(2 * self.points), generator.standard_normal((self.size, self.points, 3))[share]
-            target |= point_sampler.draw(np.take_along_axis(target["place"], picked, axis=1) % places, *draws)
-            target["point_query"] = picked
-        target["weight"] *= self.steps / self.rows
-        return window, target

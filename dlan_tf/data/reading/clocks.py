@@ -1,11 +1,12 @@
 """Decides whose clock each time of a log was read from, and turns it into UTC."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data import disk
 from dlan_tf.data.columns import TIME
 from dlan_tf.data.reading import night, positions, times
 from dlan_tf.data.reading.raw import Rows
@@ -17,40 +18,43 @@ LOCAL = "local"
 _SAMPLE = 20_000
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Visits:
     """The rows of a source that are kept.
 
     Attributes:
         row: the index of each in `rows`.
         seconds: since 1970, in UTC where `is_utc`, and else on a wall clock.
+        position: `(rows, 2)`.
         known_zones: for each code in `place`, the name of its zone or None.
     """
 
     rows: Rows
+    known_zones: np.ndarray | None
     row: np.ndarray
     user: np.ndarray
+    place: np.ndarray
     seconds: np.ndarray
     is_utc: np.ndarray
-    place: np.ndarray
     position: np.ndarray
-    known_zones: np.ndarray | None
 
-    def sample(self) -> "Visits":
-        some = np.random.default_rng(0).choice(len(self.row), min(len(self.row), _SAMPLE), replace=False)
-        columns = (self.row, self.user, self.seconds, self.is_utc, self.place, self.position)
-        row, user, seconds, is_utc, place, position = (column[..., some] for column in columns)
-        return Visits(self.rows, row, user, seconds, is_utc, place, position, self.known_zones)
+    def take(self, some: np.ndarray | slice) -> "Visits":
+        columns = (getattr(self, field.name)[some] for field in dataclasses.fields(self)[2:])
+        return Visits(self.rows, self.known_zones, *columns)
+
+    def sample(self) -> np.ndarray:
+        return np.sort(np.random.default_rng(0).choice(len(self.row), min(len(self.row), _SAMPLE), replace=False))
 
     def as_written(self) -> np.ndarray:
         """The clock that each time shows, whatever zone it states."""
         if not self.is_utc.any():
             return self.seconds
-        return self.seconds + self.is_utc * times.stated_offsets(self.rows.column(TIME).take(self.row))
+        parts = map(self.take, disk.parts(len(self.row)))
+        return disk.column(x.seconds + x.is_utc * times.stated_offsets(self.rows.take(TIME, x.row)) for x in parts)
 
     def zones(self) -> pd.Categorical:
         """Each row's is its place's, so that one row's stray coordinates do not move its time."""
-        where = positions.of_places(self.position, self.place)
+        where = positions.of_places(self.position.T, self.place)
         names = np.full(where.shape[1], None) if self.known_zones is None else self.known_zones[: where.shape[1]].copy()
         placed = pd.isna(names) & ~np.isnan(where[0])
         codes, found = zones_of(*where[:, placed])
@@ -66,7 +70,7 @@ def to_utc(visits: Visits, settings: Settings) -> tuple[np.ndarray, str]:
     if not wall.any():
         utc, assumed = visits.seconds, "stated in the times"
     elif zone := settings.time_zone or times.zone_in_header(visits.rows):
-        utc = np.where(wall, times.from_wall_clock(visits.seconds, zone), visits.seconds)
+        utc = disk.computed(lambda x, wall: np.where(wall, times.from_wall_clock(x, zone), x), visits.seconds, wall)
         assumed = f"{zone}, as {'given' if settings.time_zone else 'the header says'}"
     else:
         utc, assumed = _from_local(visits, visits.seconds, wall, settings, "assumed")
@@ -79,7 +83,7 @@ def overrules(visits: Visits, zone: str | None) -> bool:
     """Whether every time states a zone of its own, and the one given would have read some of them otherwise."""
     if not zone or zone == LOCAL or not visits.is_utc.all():
         return False
-    some = visits.sample()
+    some = visits.take(visits.sample())
     return bool((times.from_wall_clock(some.as_written(), zone) != some.seconds).any())
 
 
@@ -96,8 +100,13 @@ def _from_local(
                 "Pass --time-zone, as in Europe/Paris."
             )
         zones = zones.set_categories(sorted({*zones.categories, settings.default_zone})).fillna(settings.default_zone)
-    utc = clock.copy()
-    utc[wall] = _by_zone(times.from_wall_clock, clock[wall], zones[wall])
+
+    def converted(clock: np.ndarray, wall: np.ndarray, zones: pd.Categorical) -> np.ndarray:
+        utc = clock.copy()
+        utc[wall] = _by_zone(times.from_wall_clock, clock[wall], zones[wall])
+        return utc
+
+    utc = disk.computed(converted, clock, wall, zones)
     names = sorted(zones[wall].unique())
     if nowhere.any() and nowhere[wall].all():
         return utc, f"{settings.default_zone}, assumed"
@@ -106,12 +115,18 @@ def _from_local(
 
 def _fill_from_nearest(zones: pd.Categorical, user: np.ndarray, seconds: np.ndarray) -> None:
     """Gives each row with no zone that of the same user's nearest row in time that has one."""
-    missing = zones.isna()
-    if missing.any() and not missing.all():
-        rows = pd.DataFrame({"user": user, "time": seconds, "zone": zones}).sort_values("time", kind="stable")
-        without = rows[rows["zone"].isna()].drop(columns="zone")
-        nearest = pd.merge_asof(without, rows.dropna(), on="time", by="user", direction="nearest")
-        zones[without.index.to_numpy()] = nearest["zone"].array
+    if not (missing := zones.isna()).any() or missing.all():
+        return
+    columns = {"user": user, "time": seconds, "zone": zones.codes}
+    pieces = (
+        {name: x[part] for name, x in columns.items()} | {"row": np.arange(part.start, part.stop)}
+        for part in disk.parts(len(user))
+    )
+    for group in disk.grouped(pieces, "user", disk.counts(user, user.max() + 1)):
+        rows = pd.DataFrame(group).sort_values("time", kind="stable")
+        without, placed = rows[rows["zone"] < 0].drop(columns="zone"), rows[rows["zone"] >= 0].drop(columns="row")
+        nearest = pd.merge_asof(without, placed, on="time", by="user", direction="nearest").dropna()
+        zones[nearest["row"].to_numpy()] = zones.categories[nearest["zone"].astype(int)]
 
 
 def _by_zone(
@@ -124,12 +139,9 @@ def _by_zone(
 
 
 def _check_nights(visits: Visits, utc: np.ndarray) -> None:
-    some = visits.sample()
+    some = visits.take(sample := visits.sample())
     zones, written = some.zones(), some.as_written()
-    as_read, as_utc = (
-        _by_zone(times.to_wall_clock, seconds, zones)
-        for seconds in (utc[np.searchsorted(visits.row, some.row)], some.seconds)
-    )
+    as_read, as_utc = (_by_zone(times.to_wall_clock, seconds, zones) for seconds in (utc[sample], some.seconds))
     # A date with no time of day says nothing of sleep.
     timed = written % 86400 != 0
     if timed.mean() * len(utc) >= night.MIN_ROWS:

@@ -1,8 +1,10 @@
 """CSV and its relatives: finds the separator and the header, and keeps track of line numbers."""
 
 import csv
+import functools
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,30 +32,35 @@ class _Layout:
     notes: list[str] = field(default_factory=list)
 
 
-def read_delimited(text: str, source: str, wanted: Wanted) -> Part:
+def read_delimited(blocks: Iterator[str], source: str, wanted: Wanted) -> Iterator[Part]:
     """Every cell stays text."""
-    lines.check_lengths(text, source)
-    head = list(itertools.islice(lines.split(text), 2 * LINES_SEARCHED))
+    pieces = lines.in_whole_lines(blocks, source)
+    first, is_last = next(pieces)
+    head = list(itertools.islice(lines.split(first), 2 * LINES_SEARCHED))
     layout = _find_layout(head[:LINES_SEARCHED], wanted)
-    width = _width(head[layout.lines_above :], layout)
+    separator, above, rest = layout.separator, layout.lines_above, b""
+    width = _width(head[above:], layout)
     headers = [header.strip() for header in layout.headers[:width]]
-
-    body = text.encode()[sum(len(line.encode()) + 1 for line in head[: layout.lines_above]) :]
-    if layout.separator != " " and all(layout.separator + " " in line for line in head[layout.lines_above :][:2]):
-        # Arrow sees a quote only straight after the separator.
-        body = body.replace(f'{layout.separator} "'.encode(), f'{layout.separator}"'.encode())
     numeric = [index for name in (TIME, *COORDINATES) for index in wanted.candidates(name, headers)[:1]]
-    body, continued = escape_stray_quotes(body, layout.separator, width, numeric)
-    table, misfits = _parse(body, layout.separator, width)
+    is_spaced = separator != " " and all(separator + " " in line for line in head[above:][:2])
 
-    records = len(table) + len(misfits)
-    line_of_record = layout.lines_above + 1 + np.delete(np.arange(records + len(continued)), continued)
-    keep = ~_blank(table)
-    table = table if keep.all() else table.filter(keep)
-    part = select(source, headers, lambda index: pc.utf8_trim_whitespace(table[index]), wanted)
-    part.lines, part.unit, part.notes = np.delete(line_of_record, list(misfits))[keep], "line", layout.notes
-    part.malformed = line_of_record[[record for record, has_text in misfits.items() if has_text]].tolist()
-    return part
+    pieces = itertools.chain([(first[sum(len(line) + 1 for line in head[:above]) :], is_last)], pieces)
+    for text, is_last in pieces:
+        # Arrow sees a quote only straight after the separator.
+        body = (text.replace(f'{separator} "', f'{separator}"') if is_spaced else text).encode()
+        body, continued, rest = escape_stray_quotes(rest + body, separator, width, numeric, is_last)
+        table, misfits = _parse(body, separator, width)
+        count = len(table) + len(misfits) + len(continued)
+        line_of_record, keep = above + 1 + np.delete(np.arange(count), continued), ~_blank(table)
+        part = select(source, headers, functools.partial(_trimmed, table if keep.all() else table.filter(keep)), wanted)
+        part.lines, part.unit, part.notes = np.delete(line_of_record, list(misfits))[keep], "line", [*layout.notes]
+        part.malformed = line_of_record[[record for record, has_text in misfits.items() if has_text]].tolist()
+        above += count
+        yield part
+
+
+def _trimmed(table: pa.Table, index: int) -> pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(table[index])
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -2,33 +2,29 @@
 
 import difflib
 import glob
-import json
+import itertools
 import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
-import chardetng_py
 import pyarrow as pa
-import pyarrow.parquet
 
+from dlan_tf.data.reading.decoding import Text
 from dlan_tf.data.reading.delimited import read_delimited
 from dlan_tf.data.reading.headers import Wanted
 from dlan_tf.data.reading.json_records import read_json
 from dlan_tf.data.reading.parquet import read_parquet
 from dlan_tf.data.reading.raw import Part
 from dlan_tf.data.reading.tfds_source import CONFIGS
-from dlan_tf.data.reading.unpacking import unpack
+from dlan_tf.data.reading.unpacking import is_packed, unpack
 from dlan_tf.errors import InputError
 
 _SUFFIXES = "csv|tsv|txt|dyna|inter|(geo)?parquet|pq|(nd)?(geo)?json(l|s|seq)?"
 _DATA_FILE = re.compile(rf"(?!readme)(.*\.({_SUFFIXES})|part-[^.]*)(\.\w+)?", re.IGNORECASE)
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, RuntimeError, pa.ArrowException)
-_GUESSED_FROM = 1 << 20
-# By these names a browser means Windows's supersets, and Python does not.
-_WINDOWS_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949"}
 
 
 def find_files(source: str) -> list[Path]:
@@ -56,45 +52,27 @@ def _is_data(path: Path) -> bool:
     return bool(_DATA_FILE.fullmatch(path.name)) and not any(name.startswith((".", "_")) for name in path.parts)
 
 
-def read_file(path: Path, wanted: Wanted, encoding: str | None) -> list[Part]:
+def read_file(path: Path, wanted: Wanted, encoding: str | None) -> Iterator[Part]:
     """The content tells the format; the name tells only the compression."""
     try:
-        return _read_parts(path, wanted, encoding)
-    except MemoryError:
-        raise InputError(f"{path}: does not fit in memory. Give less of it, or use a larger machine.") from None
+        yield from _read_parts(path, wanted, encoding)
     except _DAMAGE as error:
         raise InputError(f"{path}: cannot be read ({error}). Check that it is whole and rightly named.") from None
 
 
-def _read_parts(path: Path, wanted: Wanted, encoding: str | None) -> list[Part]:
-    source = str(path)
-    data, packed_size = unpack(path, _is_data)
-    if data.startswith(b"PAR1"):
-        return [read_parquet(data, packed_size, source, wanted)]
-    text, encoding = _decode(data, encoding, source)
-    del data
-    text = text.removeprefix("\N{BYTE ORDER MARK}").replace("\r\n", "\n").replace("\r", "\n")
-    if not text or text.isspace():
+def _read_parts(path: Path, wanted: Wanted, encoding: str | None) -> Iterator[Part]:
+    source, blocks = str(path), unpack(path, _is_data)
+    if (first := next(blocks, b"")).startswith(b"PAR1"):
+        can_seek = path.is_file() and not is_packed(path)
+        with pa.OSFile(source) if can_seek else pa.BufferReader(b"".join([first, *blocks])) as file:
+            yield from read_parquet(file, path.stat().st_size or file.size(), source, wanted)
+        return
+    texts = iter(text := Text(first, blocks, encoding, source))
+    if not (head := next(texts, "")) or head.isspace():
         raise InputError(f"{source}: the file is empty. Give a file with rows in it.")
-    is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or {".jsonl", ".ndjson"} & set(path.suffixes)
-    parts = list(read_json(text, source, wanted)) if is_json else [read_delimited(text, source, wanted)]
-    for part in parts:
+    is_json = re.match(r"\s*(\{|\[\s*[{\]])", head) or {".jsonl", ".ndjson"} & set(path.suffixes)
+    for part in (read_json if is_json else read_delimited)(itertools.chain([head], texts), source, wanted):
         part.is_text = True
-        if "utf" not in encoding.lower():
-            part.notes.append(f"text was read as {encoding.lower()}; if names look wrong, pass --encoding")
-    return parts
-
-
-def _decode(data: bytes, encoding: str | None, source: str) -> tuple[str, str]:
-    """Returns the text and its encoding. Only what is not Unicode is guessed at, as Firefox does it."""
-    codec = encoding or json.detect_encoding(data)
-    try:
-        if "\0" in data[:64].decode(codec, "ignore"):
-            raise InputError(f"{source}: not a text or Parquet file. Save it as CSV, or add its compression's suffix.")
-        return data.decode(codec), codec
-    except (LookupError, UnicodeError) as error:
-        if encoding:
-            raise InputError(f"{source}: cannot be read as {codec} ({error}). Pass the right --encoding.") from None
-    head = data[:_GUESSED_FROM].rpartition(b"\n")[0] or data[:_GUESSED_FROM]
-    guess = chardetng_py.detect(head, allow_utf8=not head.isascii())
-    return _decode(data, _WINDOWS_CODECS.get(guess, guess), source)
+        if "utf" not in text.encoding.lower():
+            part.notes.append(f"text was read as {text.encoding.lower()}; if names look wrong, pass --encoding")
+        yield part

@@ -7,7 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dlan_tf.data import disk
 from dlan_tf.data.reading import positions, values
+from dlan_tf.data.reading.coded import Coded
 from dlan_tf.data.reading.raw import Rows
 from dlan_tf.errors import InputError
 from dlan_tf.limits import MAX_ID_LENGTH
@@ -19,32 +21,32 @@ _WITH_EXPONENT = r"^\d([.,]\d+)?[eE]\+\d\d?$"
 _ROUNDED_FROM = 10**11
 
 
-def read_ids(rows: Rows, name: str) -> pa.ChunkedArray:
+def read_ids(rows: Rows, name: str) -> Coded:
     """A missing id is ""."""
 
-    def refuse(bad: np.ndarray, problem: str, advice: str) -> None:
+    def refuse(bad: np.ndarray, problem: str, advice: str, start: int = 0) -> None:
         if bad.any():
-            where = rows.cite(name, int(bad.argmax()))
+            where = rows.cite(name, start + int(bad.argmax()))
             raise InputError(f'{rows.source}: an id in "{rows.headers[name]}" {problem} ({where}). {advice}.')
 
-    column = rows.column(name)
-    if pa.types.is_floating(column.type):
-        rounded = np.abs(column.to_numpy()) > 2 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
-        refuse(rounded, "is too large for a float to hold exactly", "Load the ids as text")
-    ids = values.filled(column)
-    too_long = np.asarray(pc.binary_length(ids)) > MAX_ID_LENGTH
-    refuse(too_long, f"is over {MAX_ID_LENGTH} bytes long", "Shorten it, or see --column")
-    if not values.matches(ids, f"{_WITH_FRACTION}|{_WITH_EXPONENT}").any():
+    for part in disk.parts(len(rows)):
+        if pa.types.is_floating((column := rows.column(name, part)).type):
+            rounded = np.abs(column.to_numpy()) > 2 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
+            refuse(rounded, "is too large for a float to hold exactly", "Load the ids as text", part.start)
+    ids = rows.coded(name)
+    too_long = np.asarray(pc.binary_length(ids.texts)) > MAX_ID_LENGTH
+    refuse(too_long[ids.codes], f"is over {MAX_ID_LENGTH} bytes long", "Shorten it, or see --column")
+    if not values.matches(ids.texts, f"{_WITH_FRACTION}|{_WITH_EXPONENT}").any():
         return ids
 
-    ids = pc.replace_substring_regex(ids, _WITH_FRACTION, r"\1")
-    has_exponent = values.matches(ids, _WITH_EXPONENT)
-    numbers = [Decimal(text.replace(",", ".")) for text in ids.filter(has_exponent).to_pylist()]
+    texts = pc.replace_substring_regex(ids.texts, _WITH_FRACTION, r"\1")
+    has_exponent = values.matches(texts, _WITH_EXPONENT)
+    numbers = [Decimal(text.replace(",", ".")) for text in texts.filter(has_exponent).to_pylist()]
     rounded = has_exponent.copy()
     rounded[has_exponent] = [number >= _ROUNDED_FROM for number in numbers]
-    refuse(rounded, "has been rounded by a spreadsheet", "Export the ids again as text")
-    written_out = pa.array([f"{number.normalize():f}" for number in numbers], ids.type)
-    return pa.chunked_array([pc.replace_with_mask(ids.combine_chunks(), pa.array(has_exponent), written_out)])
+    refuse(rounded[ids.codes], "has been rounded by a spreadsheet", "Export the ids again as text")
+    written_out = pa.array([f"{number.normalize():f}" for number in numbers], texts.type)
+    return ids.renamed(pc.replace_with_mask(texts, pa.array(has_exponent), written_out))
 
 
 def ids_of_positions(position: np.ndarray) -> pa.ChunkedArray:

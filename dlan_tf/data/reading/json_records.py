@@ -25,14 +25,16 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def read_json(text: str, source: str, wanted: Wanted) -> Iterator[Part]:
+def read_json(blocks: Iterator[str], source: str, wanted: Wanted) -> Iterator[Part]:
     """A nested key is named by its path: `venue.id`."""
-    head = text[:_HEAD]
-    is_collection = '"FeatureCollection"' in head + text[-_HEAD:]
-    array = re.match(r"\s*\[\s*", head) or (is_collection and re.search(r'"features"\s*:\s*\[\s*', head))
+    first, second = next(blocks), next(blocks, "")
+    head, blocks = first[:_HEAD], itertools.chain([first], filter(None, [second]), blocks)
+    # A collection may give its type last, and the end of a long file is not at hand.
+    is_collection = second or '"FeatureCollection"' in head + first[-_HEAD:]
+    array = re.match(r"\s*\[\s*", head) or (is_collection and re.search(r'"features"\s*:\s*\[\s*(?=[{\]])', head))
     if not array:
         _check_not_one_document(head, source, wanted)
-    numbered = _array(text, array.end(), source) if array else _lines(text, source)
+    numbered = _array(blocks, array.end(), source) if array else _lines(blocks, source)
     keys: dict[str, None] = {}
     while batch := list(itertools.islice(numbered, _BATCH)):
         records = {number: record for number, record in batch if isinstance(record, dict)}
@@ -54,7 +56,7 @@ def read_json(text: str, source: str, wanted: Wanted) -> Iterator[Part]:
 def _check_not_one_document(head: str, source: str, wanted: Wanted) -> None:
     """An object that holds a list of objects, and is too long to be a line, is a row only if its keys are fields."""
     inner = re.search(r'"([^"]+)"\s*:\s*\[\s*\{', head)
-    if not inner or any(isinstance(record, dict) for _, record in itertools.islice(_lines(head, source), 2)):
+    if not inner or any(isinstance(record, dict) for _, record in itertools.islice(_lines(iter([head]), source), 2)):
         return
     if wanted.count(re.findall(r'"([^"]+)"\s*:', head[: inner.start()])) < 2:
         raise _not_a_table(source, inner[1], wanted)
@@ -88,36 +90,37 @@ def _first(cell: Any) -> str | None:
     return cell[0] if isinstance(cell, list) and cell and isinstance(cell[0], str) else None
 
 
-def _array(text: str, start: int, source: str) -> Iterator[tuple[int, Any]]:
+def _array(blocks: Iterator[str], start: int, source: str) -> Iterator[tuple[int, Any]]:
     """Decodes one record at a time from a window of the text, so that a huge one is never built."""
-    window, offset = "", 0
-    number = 0
-    while not text.startswith("]", start):
-        number += 1
-        if offset + len(window) < min(start + lines.MAX_ROW + 1, len(text)):
-            window, offset = text[start : start + 2 * lines.MAX_ROW], start
+    pieces = (block[at : at + lines.MAX_ROW] for block in blocks for at in range(0, len(block), lines.MAX_ROW))
+    window = next(pieces)
+    is_all = window.lstrip().startswith("[")
+    for number in itertools.count(1):
+        while len(window) - start <= lines.MAX_ROW and (more := next(pieces, "")):
+            window, start = window[start:] + more, 0
+        if window.startswith("]", start):
+            break
         end, after = start, None
         try:
-            record, length = _DECODER.raw_decode(window, start - offset)
-            end = offset + length
-            after = _AFTER_RECORD.match(text, end)
+            record, end = _DECODER.raw_decode(window, start)
+            after = _AFTER_RECORD.match(window, end)
         except json.JSONDecodeError as error:
-            end = offset + (len(window) if error.msg.startswith("Unterminated") else error.pos)
+            end = len(window) if error.msg.startswith("Unterminated") else error.pos
         except RecursionError:
             pass
-        if end - start > lines.MAX_ROW:
+        if end - start >= lines.MAX_ROW:
             raise lines.too_long(source, f"record {number}")
         if not after:
             raise InputError(f"{source}: not valid JSON at record {number}. Mend it, or write one object a line.")
         yield number, record
         start = after.end()
-    if text[:_HEAD].lstrip().startswith("[") and text[start + 1 :].strip():
+    if is_all and any(map(str.strip, itertools.chain([window[start + 1 :]], pieces))):
         raise InputError(f"{source}: more follows its array of records. Write one array, or one object a line.")
 
 
-def _lines(text: str, source: str) -> Iterator[tuple[int, Any]]:
-    lines.check_lengths(text, source)
-    for number, line in enumerate(lines.split(text), start=1):
+def _lines(blocks: Iterator[str], source: str) -> Iterator[tuple[int, Any]]:
+    every_line = (line for text, _ in lines.in_whole_lines(blocks, source) for line in lines.split(text))
+    for number, line in enumerate(every_line, start=1):
         if line := line.strip():
             try:
                 yield number, _DECODER.decode(line.removesuffix(","))

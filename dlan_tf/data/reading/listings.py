@@ -14,7 +14,7 @@ from dlan_tf.data.columns import COORDINATES, LISTING_FIELDS, LISTINGS_PREFIX, O
 from dlan_tf.data.reading import positions, unchanged, values
 from dlan_tf.data.reading.headers import CLOSED, LISTING_COLUMNS, Wanted, closed_values
 from dlan_tf.data.reading.ids import read_ids
-from dlan_tf.data.reading.labels import read_labels
+from dlan_tf.data.reading.labels import read_label, read_labels
 from dlan_tf.data.reading.raw import Rows
 from dlan_tf.data.reading.reader import MAX_SKIPPED, SkippedRowsWarning
 from dlan_tf.data.reading.skipping import Skipped, check_share
@@ -74,7 +74,7 @@ def _clean(rows: Rows, max_skipped: float) -> pd.DataFrame:
     skipped = Skipped(rows)
     closed = skipped.leave_out(_is_closed(rows))
     ids, position = read_ids(rows, PLACE), positions.read_position(rows)
-    skipped.add("no_place", values.is_empty(ids))
+    skipped.add("no_place", ids.is_empty())
     skipped.add_positions(position)
     skipped.check(max_skipped)
     if closed and not skipped.keep.any():
@@ -85,13 +85,15 @@ def _clean(rows: Rows, max_skipped: float) -> pd.DataFrame:
     if not skipped.keep.any():
         raise no_rows(rows.source)
 
-    place = values.codes(ids)[0]
+    place = ids.codes
     mended = positions.mend_signs(position, place, place)
     sound = np.flatnonzero(skipped.keep)
     keep = np.sort(sound[np.unique(place[sound], return_index=True)[1]])
-    text = {PLACE: ids, **read_labels(rows), OPENING_HOURS: values.labels(rows.column(OPENING_HOURS))}
-    blank = pa.repeat(pa.scalar("", pa.large_string()), len(rows))
-    table = {name: pd.arrays.ArrowStringArray(text.get(name, blank).take(keep)) for name in LISTING_FIELDS}
+    text = {PLACE: ids, **read_labels(rows), OPENING_HOURS: read_label(rows, OPENING_HOURS)}
+    blank = pa.repeat(pa.scalar("", pa.large_string()), len(keep))
+    table = {
+        name: pd.arrays.ArrowStringArray(text[name].cells(keep) if name in text else blank) for name in LISTING_FIELDS
+    }
     frame = pd.DataFrame(table | dict(zip(COORDINATES, position[:, keep], strict=True)))
     frame.attrs["summary"] = {
         "rows_read": skipped.rows_read,

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlan_tf.data.columns import PARTS, SPLIT
-from dlan_tf.data.reading import values
+from dlan_tf.data.reading.coded import Coded
 from dlan_tf.data.reading.raw import Rows
 from dlan_tf.errors import InputError
 
@@ -39,13 +39,13 @@ def joined(parts: dict[str, Rows]) -> Rows:
     return Rows(parts["train"].source, [part for rows in parts.values() for part in rows.parts])
 
 
-def read_parts(rows: Rows, keep: np.ndarray) -> pa.ChunkedArray:
+def read_parts(rows: Rows, keep: np.ndarray) -> Coded:
     """Each row's part, in one spelling. Every row to `keep` must have one."""
-    codes, texts = values.codes(values.filled(rows.column(SPLIT)))
-    parts = np.array([_SPELLINGS.get(text.strip().lower(), "") for text in texts.tolist()], object)
-    if len(faulty := np.flatnonzero((parts == "")[codes] & keep)):
+    column = rows.coded(SPLIT)
+    parts = column.renamed([_SPELLINGS.get(text.strip().lower(), "") for text in column.texts.to_pylist()])
+    if (faulty := parts.is_empty() & keep).any():
         raise InputError(
             f'{rows.source}: the column "{rows.headers[SPLIT]}" must say train, validation, val or test '
-            f"({rows.cite(SPLIT, faulty[0])}). Mend that row, or give --split-column another header."
+            f"({rows.cite(SPLIT, int(faulty.argmax()))}). Mend that row, or give --split-column another header."
         )
-    return pa.chunked_array([pa.array(parts, pa.large_string()).take(codes)])
+    return parts

@@ -1,11 +1,16 @@
 """Parquet files. Each column that is wanted is measured before it is spelt out in memory."""
 
+import collections
+import functools
+import itertools
 import re
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from dlan_tf.data import disk
 from dlan_tf.data.reading.headers import Wanted
 from dlan_tf.data.reading.raw import Part
 from dlan_tf.data.reading.selecting import select
@@ -17,33 +22,38 @@ _DELTA_BATCH = 64
 _BYTES_A_VALUE = 8
 
 
-def read_parquet(data: bytes, packed_size: int, source: str, wanted: Wanted) -> Part:
-    """A nested field is named by its path: `names.primary`."""
-    buffer = pa.py_buffer(data)
-    metadata = pyarrow.parquet.read_metadata(buffer)
+def read_parquet(content: pa.NativeFile, packed_size: int, source: str, wanted: Wanted) -> Iterator[Part]:
+    """A nested field is named by its path: `names.primary`. A part is some whole row groups."""
+    metadata = pyarrow.parquet.read_metadata(content)
     paths = [metadata.schema.column(index).path for index in range(metadata.num_columns)]
+    headers = [re.sub(r"\.(list\.(element|item)|bag\.\w+|array)$", "", path) for path in paths]
+    every_group, sizes = [*map(metadata.row_group, range(metadata.num_row_groups))], collections.Counter[int]()
 
-    def column_at(index: int) -> pa.ChunkedArray:
-        chunks = [metadata.row_group(group).column(index) for group in range(metadata.num_row_groups)]
+    def column_at(groups: list[int], index: int) -> pa.ChunkedArray:
+        chunks, path = [group.column(index) for group in every_group], [paths[index]]
         value_size = max(_BYTES_A_VALUE, metadata.schema.column(index).length)
         stated = sum(max(chunk.total_uncompressed_size, value_size * chunk.num_values) for chunk in chunks)
         check_unpacked_size(stated, packed_size, source)
         has_deltas = any(_DELTAS & set(chunk.encodings) for chunk in chunks)
-        path = [paths[index]]
-        file = pyarrow.parquet.ParquetFile(buffer, metadata=metadata, read_dictionary=None if has_deltas else path)
-        batches = file.iter_batches(_DELTA_BATCH, columns=path) if has_deltas else None
-        tables = (file.read_row_group(group, path) for group in range(metadata.num_row_groups))
-        pieces, size = [], 0
-        for table in map(pa.table, batches) if batches else tables:
+        file = pyarrow.parquet.ParquetFile(content, metadata=metadata, read_dictionary=None if has_deltas else path)
+        batches = file.iter_batches(_DELTA_BATCH, groups, path) if has_deltas else None
+        pieces = []
+        for table in map(pa.table, batches) if batches else (file.read_row_group(group, path) for group in groups):
             for piece in _leaf(table).chunks:
-                size += _spelt_out_size(piece)
-                check_unpacked_size(size, packed_size, source)
+                sizes[index] += _spelt_out_size(piece)
+                check_unpacked_size(sizes[index], packed_size, source)
                 pieces.append(piece)
         return pa.chunked_array(pieces or [pa.nulls(0)])
 
-    return select(
-        source, [re.sub(r"\.(list\.(element|item)|bag\.\w+|array)$", "", path) for path in paths], column_at, wanted
-    )
+    starts = [0, *itertools.accumulate(group.num_rows for group in every_group)]
+    runs = itertools.groupby(range(len(every_group)), lambda group: starts[group] // disk.PART_ROWS)
+    for groups in [list(run) for _, run in runs] or [[]]:
+        part, above = (
+            select(source, headers, functools.partial(column_at, groups), wanted),
+            starts[min(groups, default=0)],
+        )
+        part.lines = range(above + 1, above + 1 + len(part.table))
+        yield part
 
 
 def _leaf(table: pa.Table) -> pa.ChunkedArray:

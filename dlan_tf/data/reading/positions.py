@@ -6,6 +6,7 @@ A position is `(2, rows)`: latitudes above longitudes, NaN where there are none.
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data import disk
 from dlan_tf.data.columns import COORDINATES, LATITUDE, LONGITUDE
 from dlan_tf.data.reading import values
 from dlan_tf.data.reading.raw import Rows
@@ -21,21 +22,20 @@ _FAR_FROM_AXIS = 10
 
 
 def read_position(rows: Rows) -> np.ndarray:
-    if LATITUDE not in rows.headers:
-        return np.full((2, len(rows)), np.nan)
-    return np.stack([values.numbers(rows.column(name)) for name in COORDINATES])
+    pieces = ([values.numbers(rows.column(name, part)) for name in COORDINATES] for part in disk.parts(len(rows)))
+    return disk.column(np.stack(piece).T for piece in pieces).T
 
 
 def coordinate_faults(latitude: np.ndarray, longitude: np.ndarray) -> dict[str, np.ndarray]:
     return {
         "no_coordinates": np.isnan(latitude) | np.isnan(longitude),
-        "coordinates_out_of_range": (np.abs(latitude) > 90) | (np.abs(longitude) > 180),
+        "coordinates_out_of_range": (latitude > 90) | (latitude < -90) | (longitude > 180) | (longitude < -180),
         "coordinates_zero": (latitude == 0) & (longitude == 0),
     }
 
 
 def is_sound(position: np.ndarray) -> np.ndarray:
-    return ~np.logical_or.reduce(list(coordinate_faults(*position).values()))
+    return disk.computed(lambda *both: ~np.logical_or.reduce([*coordinate_faults(*both).values()]), *position)
 
 
 def needs_no_mending(position: np.ndarray) -> bool:
@@ -46,15 +46,19 @@ def needs_no_mending(position: np.ndarray) -> bool:
 
 def of_places(position: np.ndarray, place: np.ndarray) -> np.ndarray:
     """`(2, places)`: the position of each place's middle row, which a stray row does not move, nor the date line."""
-    rows = np.flatnonzero(is_sound(position))
-    found = np.full((2, place.max(initial=-1) + 1), np.nan)
-    found[:, place[rows]] = position[:, rows]
+    sound, found = is_sound(position), np.full((2, place.max(initial=-1) + 1), np.nan)
+    for rows in disk.marked_rows(sound):
+        found[:, place[rows]] = position[:, rows]
     varies = np.zeros(found.shape[1], bool)
-    varies[place[rows][(found[:, place[rows]] != position[:, rows]).any(axis=0)]] = True
-    rows = rows[varies[place[rows]]]
-    rows = rows[np.lexsort((*position[:, rows], place[rows]))]
-    counts = np.bincount(place[rows], minlength=len(varies))[varies]
-    found[:, varies] = position[:, rows[counts.cumsum() - counts + counts // 2]]
+    for rows in disk.marked_rows(sound):
+        varies[place[rows][(found[:, place[rows]] != position[:, rows]).any(axis=0)]] = True
+    pieces = (
+        {"place": place[rows], "position": position[:, rows].T} for rows in disk.marked_rows(sound & varies[place])
+    )
+    for group in disk.grouped(pieces, "place", disk.counts(place, len(varies)) * varies):
+        order = np.lexsort((*group["position"].T, group["place"]))
+        places, starts, counts = np.unique(group["place"][order], return_index=True, return_counts=True)
+        found[:, places] = group["position"][order[starts + counts // 2]].T
     return found
 
 
@@ -63,34 +67,45 @@ def fill_from_other_rows(position: np.ndarray, place: np.ndarray) -> np.ndarray:
     filled = ~is_sound(position)
     if filled.any():
         known = of_places(position, place)
-        filled &= ~np.isnan(known[0, place])
-        position[:, filled] = known[:, place[filled]]
+        filled &= ~np.isnan(known[0])[place]
+        for rows in disk.marked_rows(filled):
+            position[:, rows] = known[:, place[rows]]
     return filled
 
 
-def mend_signs(position: np.ndarray, user: np.ndarray, place: np.ndarray) -> np.ndarray:
+def forget_unsound(position: np.ndarray) -> None:
+    for rows in disk.marked_rows(~is_sound(position)):
+        position[:, rows] = np.nan
+
+
+def mend_signs(position: np.ndarray, user: np.ndarray, place: np.ndarray | None) -> np.ndarray:
     """Puts right the few rows that have lost or gained a minus sign, and returns which.
 
     The square degree that mirrors such a row has several times as many rows as its own. It also has rows of the same
     place, or of the same user, or most of the log.
     """
-    mended = np.zeros(len(place), bool)
-    rows = np.flatnonzero(is_sound(position))
-    cell = _cell(position[:, rows])
-    counts = np.bincount(cell, minlength=_CELLS)
+    mended, sound = np.zeros(len(user), bool), is_sound(position)
+    counts = sum(np.bincount(_cell(position[:, rows]), minlength=_CELLS) for rows in disk.marked_rows(sound))
+
+    def is_seen(ids: np.ndarray, doubtful: np.ndarray, target: np.ndarray) -> np.ndarray:
+        asked, seen = pd.Index(ids[doubtful].astype(np.int64) * _CELLS + target), np.zeros(len(doubtful), bool)
+        for rows in disk.marked_rows(sound):
+            seen |= asked.isin(ids[rows].astype(np.int64) * _CELLS + _cell(position[:, rows]))
+        return seen
+
     for axes in ([1], [0], [0, 1]):
-        mirrored_counts = np.flip(counts.reshape(181, 361), tuple(axes)).ravel()
-        doubtful = rows[(mirrored_counts >= _MIRROR_RATIO * counts)[cell] & ~mended[rows]]
-        if not len(doubtful):
+        mirrored_counts = np.flip(np.reshape(counts, (181, 361)), tuple(axes)).ravel()
+        if not (is_doubtful := (mirrored_counts >= _MIRROR_RATIO * counts) & (counts > 0)).any():
             continue
+        doubtful = np.concatenate(
+            [rows[is_doubtful[_cell(position[:, rows])]] for rows in disk.marked_rows(sound & ~mended)]
+        )
         mirror = position[:, doubtful]
         mirror[axes] *= -1
         target = _cell(mirror)
-        same_place, same_user = (
-            pd.Index(ids[doubtful] * _CELLS + target).isin(ids[rows] * _CELLS + cell) for ids in (place, user)
-        )
         is_no_trip = (np.abs(mirror[axes]) > _FAR_FROM_AXIS).any(axis=0) | is_at_sea(*position[:, doubtful])
-        flipped = same_place | is_no_trip & (same_user | (counts[target] > len(rows) / 2))
+        flipped = is_no_trip & (is_seen(user, doubtful, target) | (np.take(counts, target) > sound.sum() / 2))
+        flipped |= place is not None and is_seen(place, doubtful, target)
         position[:, doubtful[flipped]] = mirror[:, flipped]
         mended[doubtful[flipped]] = True
     return mended

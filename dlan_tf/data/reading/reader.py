@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dlan_tf.data import summary
+from dlan_tf.data.check_ins import CheckIns
 from dlan_tf.data.columns import COORDINATES, LABELS, LATITUDE, PLACE, SPLIT, TIME, USER
 from dlan_tf.data.reading import own_split, times, unchanged
 from dlan_tf.data.reading.cleaning import clean
@@ -41,7 +42,8 @@ def read_checkins(
     split_column: str | None = None,
     validation: Any = None,
     test: Any = None,
-) -> pd.DataFrame:
+    as_frame: bool = True,
+) -> Any:
     """Reads check-ins into the table that everything else takes.
 
     Args:
@@ -58,11 +60,12 @@ def read_checkins(
         default_zone: the zone of times that state none, where no row of the same user has a known place.
         place_zones: gives the zones of place ids, with None for one that it does not know. It wins over coordinates.
         split_column, validation, test: a split of your own, as for `prepare`. It comes back as the column `split`.
+        as_frame: if false, the result is compact, and on disk if it is large. Whatever takes a log takes it too.
 
     Returns:
-        `user_id` and `poi_id` (strings), `timestamp` (UTC, seconds), `latitude`, `longitude`, and `category` and
-        `name` if the source has them, in the source's order and with its duplicates. `attrs["summary"]` says what
-        was read and what was skipped.
+        A DataFrame of `user_id` and `poi_id` (strings), `timestamp` (UTC, seconds), `latitude`, `longitude`, and
+        `category` and `name` if the source has them, in the source's order and with its duplicates.
+        `attrs["summary"]` says what was read and what was skipped.
 
     Example:
         >>> read_checkins("visits.csv", columns={"poi_id": "shop"}, time_zone="UTC")
@@ -81,12 +84,16 @@ def read_checkins(
     check_share(max_skipped)
     own_split.check_options(split_column, validation, test)
 
-    is_typed = unchanged.has_clean_types(source, [USER, PLACE, TIME])
+    is_compact = isinstance(source, CheckIns)
+    is_typed = is_compact or unchanged.has_clean_types(source, [USER, PLACE, TIME])
     zone_matters = time_zone and (require_coordinates or time_zone == LOCAL)
     splits_anew = validation is not None or (is_typed and split_column != (SPLIT if SPLIT in source else None))
     has_options = given or places is not None or time_format or encoding or zone_matters or splits_anew
-    if is_typed and not has_options and _is_unchanged(source, require_coordinates):
-        return source.copy(deep=False)
+    if is_typed and not has_options and (LATITUDE in source or not require_coordinates):
+        if is_compact:
+            return source.frame() if as_frame else source
+        if _is_unchanged(source):
+            return source.copy(deep=False) if as_frame else CheckIns.from_frame(source)
 
     was_read = is_typed or unchanged.was_read(source)
     settings = Settings(
@@ -103,12 +110,12 @@ def read_checkins(
     else:
         rows, place_rows = _read_both(source, places, given, encoding)
 
-    frame, unused = clean(rows, place_rows, settings)
-    if require_coordinates and frame.empty:
+    check_ins, unused = clean(rows, place_rows, settings)
+    if require_coordinates and not len(check_ins):
         raise no_rows(rows.source)
-    if lines := summary.skipped_lines(frame.attrs["summary"]) + unused:
+    if lines := summary.skipped_lines(check_ins.summary) + unused:
         warnings.warn(f"{rows.source}: {'; '.join(lines)}", SkippedRowsWarning, stacklevel=2)
-    return frame
+    return check_ins.frame() if as_frame else check_ins
 
 
 def _log_columns(given: Mapping[str, str]) -> tuple[str, ...]:
@@ -133,11 +140,10 @@ def _read_both(source: Any, places: Any, given: dict[str, str], encoding: str | 
     return rows, read_rows(places, wanted, encoding)
 
 
-def _is_unchanged(frame: pd.DataFrame, require_coordinates: bool) -> bool:
+def _is_unchanged(frame: pd.DataFrame) -> bool:
     stated = frame.attrs.get("summary", {})
     return (
         unchanged.is_sound(frame, stated.get("check_ins"))
         and list(stated["columns"]) == list(frame.columns)
-        and (LATITUDE in frame or not require_coordinates)
-        and summary.time_span(frame).items() <= stated.items()
+        and summary.time_span(frame[TIME].to_numpy("datetime64[s]").view("int64")).items() <= stated.items()
     )

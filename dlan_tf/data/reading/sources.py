@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from dlan_tf.data.check_ins import CheckIns
 from dlan_tf.data.reading import files, tfds_source
 from dlan_tf.data.reading.frames import from_frame
 from dlan_tf.data.reading.headers import Wanted
 from dlan_tf.data.reading.own_split import SplitSources, joined
-from dlan_tf.data.reading.raw import Rows
+from dlan_tf.data.reading.raw import Rows, gathered
 from dlan_tf.errors import InputError
 
 
@@ -18,8 +19,8 @@ def read_rows(source: Any, wanted: Wanted, encoding: str | None, beside: Any = N
     """`beside` is another source, which is no part of this one though it may lie in the same folder."""
     if isinstance(source, SplitSources):
         return joined({name: read_rows(part, wanted, encoding, beside) for name, part in source._asdict().items()})
-    if isinstance(source, pd.DataFrame):
-        part = from_frame(source, wanted)
+    if isinstance(source, pd.DataFrame | CheckIns):
+        part = from_frame(source.frame() if isinstance(source, CheckIns) else source, wanted)
     elif tfds_source.is_dataset(source):
         part = tfds_source.from_dataset(source, wanted)
     elif not isinstance(source, str | os.PathLike):
@@ -32,7 +33,7 @@ def read_rows(source: Any, wanted: Wanted, encoding: str | None, beside: Any = N
         found, ignored = files.find_files(os.fspath(source)), _files_of(beside)
         found = [path for path in found if path.resolve() not in ignored] or found
         name = str(found[0]) if len(found) == 1 else os.fspath(source)
-        parts = [part for path in found for part in files.read_file(path, wanted, encoding)]
+        parts = gathered(part for path in found for part in files.read_file(path, wanted, encoding))
         if not parts:
             raise no_rows(name)
         return Rows(name, parts, wanted.prefix)

@@ -59,8 +59,11 @@ def from_numbers(numbers: np.ndarray) -> Times:
     return seconds, ~is_days
 
 
-def from_text(text: pa.ChunkedArray, time_format: str | None) -> Times:
-    """Tries one way of writing after another, each on the rows that are still unread."""
+def from_text(text: pa.ChunkedArray, time_format: str | None, order: Callable[[], bool] | None = None) -> Times:
+    """Tries one way of writing after another, each on the rows that are still unread.
+
+    If the text is a part of a column, `order` is `is_day_first` of the whole.
+    """
     if time_format == UNIX_FORMAT:
         return np.floor(values.numbers(text)), np.ones(len(text), bool)
     if time_format:
@@ -85,7 +88,7 @@ def from_text(text: pa.ChunkedArray, time_format: str | None) -> Times:
         elif re.match(r"\d{4}-\d\d?-\d", sample):
             read(_from_iso)
         elif re.match(_NUMERIC_DATE, sample) and day_first is None:
-            day_first = _is_day_first(text)
+            day_first = order() if order else is_day_first(text)
         if found := next(_formats_of(sample, bool(day_first)), None):
             read(_with_format, found)
     return seconds, is_utc
@@ -164,7 +167,7 @@ def _formats_of(sample: str, day_first: bool) -> Iterator[str]:
         guess = guess_datetime_format(sample, dayfirst=day_first and bool(re.match(_NUMERIC_DATE, sample))) or ""
     is_sound = "%Y" in guess and "%d" in guess and not re.search("%Y.?%d", guess)
     if is_sound and "%m" in guess and not guess.startswith("%Y"):
-        # Only the dates that `_is_day_first` has seen have a known order.
+        # Only the dates that `is_day_first` has seen have a known order.
         is_sound = bool(re.match(_NUMERIC_DATE, sample)) and guess.startswith(order[0])
     for candidate in [_FOURSQUARE, *common] + [guess] * is_sound:
         with contextlib.suppress(ValueError):
@@ -172,7 +175,7 @@ def _formats_of(sample: str, day_first: bool) -> Iterator[str]:
             yield candidate
 
 
-def _is_day_first(text: pa.ChunkedArray) -> bool:
+def is_day_first(text: pa.ChunkedArray) -> bool:
     """Decided once for the whole column, and only on evidence."""
     day_first = values.matches(text, rf"^{_ABOVE_12}[./-](0?\d|1[012])[./-]\d\d")
     month_first = values.matches(text, rf"^(0?\d|1[012])[./-]{_ABOVE_12}[./-]\d\d")

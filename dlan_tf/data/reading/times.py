@@ -1,5 +1,6 @@
 """From times as a source has them to Unix seconds. A time with no zone is a wall clock somewhere."""
 
+import functools
 import re
 import time
 import zoneinfo
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dlan_tf.data import disk
 from dlan_tf.data.columns import TIME
 from dlan_tf.data.reading import time_formats, values
 from dlan_tf.data.reading.headers import DATE
@@ -73,21 +75,46 @@ def is_typed(column: pa.ChunkedArray) -> bool:
 
 def read_times(rows: Rows, time_format: str | None) -> Times:
     """NaN marks a time that is missing, unreadable, or outside the years 1970 to 2286."""
-    column = rows.column(TIME)
-    if is_typed(column):
-        seconds, is_utc = time_formats.from_timestamps(column)
-    else:
-        text = pc.utf8_trim_whitespace(values.filled(column))
-        if DATE in rows.headers and time_formats.is_time_of_day(text):
-            text = time_formats.on_dates(text, values.filled(rows.column(DATE)))
-            rows.headers[TIME] = f"{rows.headers[DATE]} + {rows.headers[TIME]}"
+
+    def text_of(part: slice, on_dates: bool) -> pa.ChunkedArray:
+        text = pc.utf8_trim_whitespace(values.filled(rows.column(TIME, part)))
+        return time_formats.on_dates(text, values.filled(rows.column(DATE, part))) if on_dates else text
+
+    def refusal(error: UnclearTimes, row: int) -> InputError:
+        where = f"{rows.where(row)}: {text_of(slice(row, row + 1), on_dates)[0].as_py()[:60]!r}"
+        return InputError(f'{rows.source}: {error} in "{rows.headers[TIME]}" ({where}). {error.advice}.')
+
+    @functools.cache
+    def is_day_first() -> bool:
+        """Each date's first row in each part speaks for the others."""
+        numbers, samples = [], []
+        for part in disk.parts(len(rows)):
+            text = text_of(part, on_dates)
+            firsts = np.unique(values.codes(pc.utf8_slice_codeunits(text, 0, 8))[0], return_index=True)[1]
+            numbers += (part.start + firsts).tolist()
+            samples += text.take(firsts).chunks
         try:
-            seconds, is_utc = time_formats.from_text(text, time_format)
+            return time_formats.is_day_first(pa.chunked_array(samples))
         except UnclearTimes as error:
-            where = f"{rows.where(error.row)}: {text[error.row].as_py()[:60]!r}"
-            raise InputError(f'{rows.source}: {error} in "{rows.headers[TIME]}" ({where}). {error.advice}.') from None
-    seconds[(seconds < 0) | (seconds >= MAX_UNIX_SECONDS)] = np.nan
-    return seconds, is_utc
+            raise refusal(error, numbers[error.row]) from None
+
+    def read(part: slice) -> disk.Columns:
+        if typed:
+            seconds, is_utc = time_formats.from_timestamps(rows.column(TIME, part))
+        else:
+            try:
+                seconds, is_utc = time_formats.from_text(text_of(part, on_dates), time_format, is_day_first)
+            except UnclearTimes as error:
+                raise refusal(error, part.start + error.row) from None
+        seconds[(seconds < 0) | (seconds >= MAX_UNIX_SECONDS)] = np.nan
+        return {"seconds": seconds, "is_utc": is_utc}
+
+    typed = is_typed(rows.column(TIME, slice(0)))
+    on_dates = not typed and DATE in rows.headers and time_formats.is_time_of_day(text_of(slice(1000), False))
+    if on_dates:
+        rows.headers[TIME] = f"{rows.headers[DATE]} + {rows.headers[TIME]}"
+    found = disk.joined(map(read, disk.parts(len(rows))))
+    return found["seconds"], found["is_utc"]
 
 
 def zone_in_header(rows: Rows) -> str | None:
@@ -116,15 +143,18 @@ def stray_future(seconds: np.ndarray) -> np.ndarray:
     Then they are more than a few, and run on from the log's first rows with no long gap.
     """
     today = time.time() // 86400
-    days = seconds // 86400
-    future = days > today + 2
-    if future.sum() <= _FEW * len(days):
+    future = seconds >= (today + 3) * 86400
+    if future.sum() <= _FEW * len(seconds):
         return future
-    start = np.nanquantile(days, _FEW, method="lower")
-    longest_gap = 365 if start > today else 31
-    run = np.unique(days[days >= days[days <= max(start, today + 2)].max()])
-    gaps = np.flatnonzero(np.diff(run) > longest_gap)
-    return days > run[gaps[0] if len(gaps) else -1]
+    days = (seconds[part][~np.isnan(seconds[part])].astype(np.int64) // 86400 for part in disk.parts(len(seconds)))
+    counts = np.cumsum(sum(np.bincount(part, minlength=MAX_UNIX_SECONDS // 86400 + 1) for part in days))
+    start, run = (
+        np.searchsorted(counts, int(_FEW * (counts[-1] - 1)), side="right"),
+        np.flatnonzero(np.diff(counts, prepend=0)),
+    )
+    run = run[run >= run[run <= max(start, today + 2)].max()]
+    gaps = np.flatnonzero(np.diff(run) > (365 if start > today else 31))
+    return seconds >= (run[gaps[0] if len(gaps) else -1] + 1) * 86400
 
 
 def from_wall_clock(wall: np.ndarray, zone: str) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dlan_tf.data.check_ins import CheckIns
 from dlan_tf.data.columns import COORDINATES, FIELDS, LATITUDE, LISTING_FIELDS, PLACE, SPLIT, STRING, TIME, USER
 from dlan_tf.data.reading import positions
 from dlan_tf.limits import MAX_ID_LENGTH
@@ -25,7 +26,7 @@ def has_clean_types(source: Any, required: Sequence[str]) -> bool:
 
 def was_read(source: Any) -> bool:
     """pandas hands `attrs` on to slices and edited copies."""
-    return isinstance(source, pd.DataFrame) and "summary" in source.attrs
+    return isinstance(source, CheckIns) or (isinstance(source, pd.DataFrame) and "summary" in source.attrs)
 
 
 def is_sound(frame: pd.DataFrame, rows: int | None) -> bool:

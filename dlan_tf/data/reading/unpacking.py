@@ -1,10 +1,9 @@
 """Compressed files, of which a few kilobytes can unpack to more than any machine's memory."""
 
 import bz2
-import io
 import lzma
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +17,7 @@ ALWAYS_UNPACKED = 10_000_000
 _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 # zipfile unpacks all of the LZMA that it has read, whatever the size asked for.
 _CHUNK = 8192
+BLOCK_BYTES = 1 << 24
 
 
 def check_unpacked_size(size: int, packed_size: int, source: str) -> None:
@@ -28,25 +28,31 @@ def check_unpacked_size(size: int, packed_size: int, source: str) -> None:
         )
 
 
-def unpack(path: Path, is_data: Callable[[Path], bool]) -> tuple[bytes, int]:
-    """Returns a file's content, and its size as stored. Of a zip, that is the one member for which `is_data` holds."""
-    stored = path.read_bytes()
-    packed, suffix = io.BytesIO(stored), path.suffix.lower()
-    if suffix in _ARROW_CODECS:
-        stream = pa.input_stream(packed, _ARROW_CODECS[suffix])
-    elif suffix == ".xz":
-        stream = lzma.LZMAFile(packed)  # noqa: SIM115
-    elif suffix == ".zip":
-        stream = _open_member(zipfile.ZipFile(packed), is_data, path)
-    else:
-        return stored, len(stored)
-    content, start = io.BytesIO(), packed.tell()
-    with stream:
-        while chunk := stream.read(_CHUNK):
-            content.write(chunk)
-            # Against what has been read so far, so that a large bomb is refused as soon as a small one.
-            check_unpacked_size(content.tell(), packed.tell() - start, str(path))
-    return content.getvalue(), len(stored)
+def is_packed(path: Path) -> bool:
+    return path.suffix.lower() in (*_ARROW_CODECS, ".xz", ".zip")
+
+
+def unpack(path: Path, is_data: Callable[[Path], bool]) -> Iterator[bytes]:
+    """A file's content, a block at a time. Of a zip, that is the one member for which `is_data` holds."""
+    with path.open("rb") as packed:
+        if not is_packed(path):
+            yield from iter(lambda: packed.read(BLOCK_BYTES), b"")
+            return
+        if (suffix := path.suffix.lower()) == ".zip":
+            stream = _open_member(zipfile.ZipFile(packed), is_data, path)
+        else:
+            stream = lzma.LZMAFile(packed) if suffix == ".xz" else pa.input_stream(packed, _ARROW_CODECS[suffix])  # noqa: SIM115
+        block, size, start = bytearray(), 0, packed.tell()
+        with stream:
+            while chunk := stream.read(_CHUNK):
+                block += chunk
+                size += len(chunk)
+                # Against what has been read so far, so that a large bomb is refused as soon as a small one.
+                check_unpacked_size(size, packed.tell() - start, str(path))
+                if len(block) >= BLOCK_BYTES:
+                    yield bytes(block)
+                    block.clear()
+        yield bytes(block)
 
 
 def _open_member(archive: zipfile.ZipFile, is_data: Callable[[Path], bool], path: Path) -> IO[bytes]:

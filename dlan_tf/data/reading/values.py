@@ -1,4 +1,4 @@
-"""Turns Arrow columns of any type into text, labels and numbers. What cannot be converted is missing."""
+"""Turns Arrow columns of any type into text and numbers. What cannot be converted is missing."""
 
 import json
 import unicodedata
@@ -40,14 +40,8 @@ def filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def label(text: str) -> str:
+    """Labels that look the same become the same, whatever their spaces and the form of their accents."""
     return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text in which labels that look the same are the same, whatever their spaces and the form of their accents."""
-    encoded = filled(column).combine_chunks().dictionary_encode()
-    tidy = [*map(label, encoded.dictionary.to_pylist())]
-    return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
 
 
 def codes(column: pa.ChunkedArray) -> tuple[np.ndarray, pd.Index]:

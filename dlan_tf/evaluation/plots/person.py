@@ -65,7 +65,7 @@ def history_map(
         raise InputError("recommendations must be the table that `recommend` returns, with its first four columns.")
     picks = _of_one_user(recommendations, user, "recommendations").nsmallest(MOST_PINS, "rank")
     user = picks[USER].iloc[0]
-    rows = read_history(history, catalog)
+    rows = read_history(history, catalog).frame()
     rows = rows[rows[USER] == user].sort_values(TIME, kind="stable").tail(WINDOW)
     places = _places(catalog, rows, user, picks[PLACE])
     picks = picks[[PLACE, "rank", "score"]].join(places, on=PLACE)
@@ -130,7 +130,7 @@ def attention(model: Any, history: Any, user: str | None = None, at: Any = None)
 
     if not hasattr(model, "propose"):
         raise InputError(f"give a model, such as `run.model`. Received: {type(model).__name__}.")
-    rows = _of_one_user(read_history(history, model.catalog), user, "check-ins")
+    rows = _of_one_user(read_history(history, model.catalog).frame(), user, "check-ins")
     weights = attention_weights(model, rows, at)
     ago = np.arange(len(weights), 0, -1)
     heads = weights.filter(like="head_")

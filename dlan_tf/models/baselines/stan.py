@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.preparing.windows import UNIFORM_DRAWS
+from dlan_tf.data.preparing.training_windows import UNIFORM_DRAWS
 from dlan_tf.layers.base import Tensor, as_float, gather, per_entry, per_query
 from dlan_tf.layers.check_in_embedding import CheckInEmbedding
 from dlan_tf.layers.context import Context, hours_between

@@ -5,7 +5,7 @@ import keras
 from keras import ops
 
 from dlan_tf.data.preparing.place_tree import FAN
-from dlan_tf.data.preparing.windows import POINTS
+from dlan_tf.data.preparing.training_windows import POINTS
 from dlan_tf.layers.base import MASKED, Dense, Tensor, as_float, dot, per_entry, per_query
 from dlan_tf.layers.context import Context, Narrowing, Point
 from dlan_tf.layers.feature_dense import FeatureDense

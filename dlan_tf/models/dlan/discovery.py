@@ -70,6 +70,8 @@ class Discovery(Layer):
         tight, wide = 0.5 * np.log(catalog.spacing_km(constants.neighbour_ranks) + 0.02) + 0.5
         statistics = _category_statistics(catalog, constants.category_prior_visitors)
         tensors.hold(tight=tight, wide=wide, rhythm=catalog.rhythm, recent=catalog.recent_visitors, **statistics)
+        links = np.pad(np.c_[catalog.link_place, catalog.link_users], [(0, catalog.max_links), (0, 0)])
+        tensors.hold(link_start=catalog.link_start, links=links)
         self.coarse = CoarseScore(tensors.categories, d, dtype=self.dtype_policy, name="coarse")
         self.fine = PairNetwork(hidden, dtype=self.dtype_policy, name="fine")
         is_large = catalog.public > constants.exact_places
@@ -106,6 +108,13 @@ class Discovery(Layer):
         others = per_entry(self.tensors.take("visitors", places)) - own
         return agreement / (others + self.constants.hours_prior_visitors)
 
+    def links(self, places: Tensor) -> tuple[Tensor, Tensor]:
+        """The places visited just before or after each of `places`, and by how many users: `(..., max_links)`."""
+        tensors, places = self.tensors, ops.expand_dims(places, -1)
+        slots = tensors.take("link_start", places) + np.arange(tensors.catalog.max_links, dtype=np.int32)
+        linked, users = ops.unstack(tensors.take("links", slots), axis=-1)
+        return linked, as_float(users) * as_float(slots < tensors.take("link_start", places + 1))
+
     def place_features(self, places: Tensor | slice, own: Any = 0.0) -> dict[str, Tensor]:
         """The coarse features that are the same for every query."""
         others = per_entry(self.tensors.take("visitors", places)) - own
@@ -128,7 +137,7 @@ class Discovery(Layer):
 
         in_category = ops.matmul(visited, as_float(ops.equal(per_query(query.categories), per_entry(category))))
         share, prior = per_entry(tensors.take("category_share", places)), constants.category_prior_places
-        linked, users = tensors.links(ops.maximum(query.last_place, 0))
+        linked, users = self.links(ops.maximum(query.last_place, 0))
         is_link = ops.equal(ops.expand_dims(linked, 3), places[:, None, None])
         link_users = ops.sum(ops.where(is_link, ops.expand_dims(users, 3), 0.0), axis=2)
         column = np.arange(tensors.catalog.recent_visitors.shape[1], dtype=np.float32)

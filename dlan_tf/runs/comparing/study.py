@@ -52,7 +52,7 @@ def study(
     points = {number: plan([PAPER_MODEL], settings, sweep) for number, sweep in FIGURES.items()}
     entries = plan([name for names, _ in TABLES.values() for name in names], settings)
     check_options(Path(out), seeds, max_queries)
-    check_ins = read_checkins(check_ins)
+    check_ins = read_checkins(check_ins, as_frame=False)
     cache = RunCache(out, prepare(check_ins, "paper"), max_queries, Progress(progress))
 
     runs, failures = run_all(cache, [*entries, *(entry for figure in points.values() for entry in figure)], seeds)

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 import os
 import warnings
 import zipfile
@@ -17,6 +16,7 @@ from matplotlib.figure import Figure
 
 from dlan_tf import plots
 from dlan_tf.data.columns import TIME, USER
+from dlan_tf.data.preparing import stored_catalog
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.windows import WINDOW
 from dlan_tf.data.reading.history import read_history
@@ -101,8 +101,7 @@ def catalog_of_run(run: Run) -> Catalog:
         return run.model.catalog
     file = run.folder / MODEL_FILE
     try:
-        with zipfile.ZipFile(file) as archive:
-            return Catalog.from_text(json.loads(archive.read("config.json"))["config"]["catalog"])
+        return Catalog.from_stored(stored_catalog.read(file))
     except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{file}: missing or damaged. Give the --out folder of `dlan train`.") from error
 
@@ -137,7 +136,7 @@ def _contents(run: Run, catalog: Catalog) -> dict[str, Any]:
 
 
 def _people(run: Run, catalog: Catalog, trails: Any, users: Iterable[str] | None) -> list[dict[str, Any]]:
-    check_ins = read_history(trails, catalog)
+    check_ins = read_history(trails, catalog).frame()
     counts = check_ins[USER].value_counts().sort_index().sort_values(kind="stable")
     if users is None:
         users = counts.index[(len(counts) - 1) // 2 :][:DEFAULT_TRAILS]

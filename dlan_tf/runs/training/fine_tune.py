@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dlan_tf.data import disk
 from dlan_tf.data.local_time import DAY, iso
 from dlan_tf.data.preparing import protocols
 from dlan_tf.data.preparing.offering import listings_of
@@ -99,8 +100,9 @@ class FineTuning:
             ranks, earlier_ranks = run.predictions["rank"], gate.ranks(earlier, scored)
             run.metrics["gate"] = gate.compare(ranks, earlier_ranks, scored, "held-out check-ins")
             add_counting_baselines(run, parts["test"], uses=False)
-            replay = np.random.default_rng(job.seed).random(len(log)) < (log.time >= cut).sum() / targets.sum()
-            fit(model, encoded, (log.time >= cut) | targets & replay, job, self.epochs, name="held_out_rows", **options)
+            replay, share = targets.copy(), (log.time >= cut).sum() / targets.sum()
+            replay[targets] = np.random.default_rng(job.seed).random(targets.sum()) < share
+            fit(model, encoded, (log.time >= cut) | replay, job, self.epochs, name="held_out_rows", **options)
         if self.fits:
             gate.last_check(model, log)
         run.predictions, run.model = run.predictions.reset_index(drop=True), model.copy()
@@ -124,4 +126,4 @@ def newest_rows(earlier: Recommender, log: SortedCheckIns, least_replay: int = F
     is_newcomer = (earlier.catalog.user_ids.get_indexer(log.user_ids) < 0)[log.user]
     later = int((log.time > earlier.trained_until).sum())
     oldest = max(len(log) - later - max(later, least_replay), 0)
-    return is_newcomer | (log.time >= np.partition(log.time, oldest)[oldest])
+    return is_newcomer | (log.time >= disk.nth_smallest(log.time, oldest))

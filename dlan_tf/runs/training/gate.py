@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data import disk
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.errors import NotSaved
@@ -61,8 +62,8 @@ class Gate:
     def last_check(self, model: Recommender, log: SortedCheckIns) -> None:
         """After its last step a model has learned from every row, so the newest can only show that it has broken."""
         encoded = Encoded.of(log, self.earlier.catalog)
-        newest = np.argsort(log.time, kind="stable")[-8 * LAST_CHECK_QUERIES :]
-        queries = Queries.of(encoded, np.sort(newest)).sample(LAST_CHECK_QUERIES)
+        since = disk.nth_smallest(log.time, max(len(log) - 8 * LAST_CHECK_QUERIES, 0))
+        queries = Queries.of(encoded, np.flatnonzero(log.time >= since)).sample(LAST_CHECK_QUERIES)
         if not len(queries) or not model.trainable_weights:
             return
         which = "of the newest check-ins, after its last step"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dlan_tf.data import disk
 from dlan_tf.data.globe import on_globe
 from dlan_tf.data.local_time import DAY, HOUR, local_seconds
 from dlan_tf.data.preparing.catalog import Catalog
@@ -26,6 +27,8 @@ def check_log(earlier: Catalog, catalog: Catalog, log: SortedCheckIns) -> None:
                 f"the log has only {kept:,} of the earlier run's {len(old):,} {kind}, and the others would leave the "
                 f"model. Give the whole current log. {_ADVICE}"
             )
+    if len(log) > disk.PART_ROWS:  # some of the users say enough
+        log = log.where((np.arange(len(log.user_ids)) % -(-len(log) // disk.PART_ROWS) == 0)[log.user])
     encoded = Encoded.of(log, catalog)
     is_new, before = log.time > earlier.trained_until, _previous_visit(log)
     clock = local_seconds(encoded.time, catalog.zone[encoded.place.clip(max=len(catalog) - 1)], catalog.offsets)
@@ -42,7 +45,7 @@ def check_log(earlier: Catalog, catalog: Catalog, log: SortedCheckIns) -> None:
 
 def _previous_visit(log: SortedCheckIns) -> np.ndarray:
     """The row of the same user's previous visit to the same place, or -1."""
-    pair = log.user.astype(np.int64) * len(log.place_ids) + log.place
+    pair = log.pairs()
     order, before = stable_order(pair), np.full(len(log), -1)
     again = pair[order[1:]] == pair[order[:-1]]
     before[order[1:][again]] = order[:-1][again]

@@ -135,7 +135,7 @@ def train(
         fingerprint = plan.log.fingerprint()
         rows = f"{len(plan.log):,} check-ins with fingerprint {fingerprint}"
         resumed = _begin(job, plan.recipe | {"data": rows, "seed": seed, "fit": fit})
-        report.note(f"{format_summary(check_ins.attrs['summary'])}\n{plan.describe()}\nStrategy: {devices}.")
+        report.note(f"{format_summary(plan.log.summary)}\n{plan.describe()}\nStrategy: {devices}.")
         run = plan.run(job, max_queries)
         run.metrics |= {
             "replicas": devices.replicas,
@@ -143,7 +143,7 @@ def train(
             "precision": devices.precision,
             "resumed": resumed,
             "settings": dataclasses.asdict(run.model.settings),
-            "data": {**check_ins.attrs["summary"], "fingerprint": fingerprint},
+            "data": {**plan.log.summary, "fingerprint": fingerprint},
             "listings": None if listings is None else listings.attrs["summary"],
             "trained_until": iso(run.model.trained_until),
             "seconds": round(time.perf_counter() - began, 1),

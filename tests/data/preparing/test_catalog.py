@@ -1,4 +1,3 @@
-import dataclasses
 from collections import Counter
 from zoneinfo import ZoneInfo
 
@@ -10,12 +9,7 @@ import dlan_tf
 from dlan_tf.data.local_time import local_hours, monday_before, offset_table, to_clock
 from dlan_tf.data.preparing import place_statistics
 from dlan_tf.data.preparing.catalog import Catalog
-from tests.logs import MONDAY, catalog_of, log_of, random_log
-
-
-def assert_same(first, second):
-    for field in dataclasses.fields(Catalog):
-        np.testing.assert_array_equal(getattr(first, field.name), getattr(second, field.name), field.name)
+from tests.logs import MONDAY, assert_same, catalog_of, log_of, random_log
 
 
 def test_a_place_has_its_median_position_and_its_newest_category():
@@ -42,9 +36,9 @@ def test_links_count_each_user_once_within_two_steps():
     ]
 
 
-def test_a_catalog_survives_being_written_as_text():
+def test_a_catalog_survives_being_written_as_arrays():
     catalog = catalog_of(random_log(1).assign(name="Café \U0001f600", category="007"), min_visitors=3)
-    assert_same(Catalog.from_text(catalog.to_text()), catalog)
+    assert_same(Catalog.from_stored(catalog.to_arrays()), catalog)
 
 
 @pytest.mark.parametrize("protocol", ["time", "paper"])
@@ -73,7 +67,8 @@ def test_local_time_is_that_of_zoneinfo_to_the_second_of_each_change():
 def test_links_are_each_places_strongest_public_ones(seed):
     generator = np.random.default_rng(seed)
     user, place = np.sort(generator.integers(9, size=300)), generator.zipf(1.4, 300) % 20
-    start, linked, users = place_statistics.links(user, place, places=20, public=12, most_links=5)
+    trails = [(user[rows], place[rows]) for rows in (user < 4, user >= 4)]
+    start, linked, users, _ = place_statistics.links(trails, np.bincount(place), public=12, most_links=5).values()
     near = [(i, j) for i in range(300) for j in range(max(i - 2, 0), min(i + 3, 300)) if user[i] == user[j]]
     for source in range(20):
         visits = {(place[j], user[j]) for i, j in near if place[i] == source != place[j] and place[j] < 12}

@@ -4,13 +4,13 @@ import pytest
 
 import dlan_tf
 from dlan_tf.cli.main import main
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 
 
 def parts_of(data):
     """The rows that a protocol keeps, cut in time as it cuts them."""
     log, split = data.split.log, data.split
-    rows = log.check_ins.iloc[log.row]
+    rows = log.frame()
     is_test = log.time > log.time[split.validation].max()
     return rows[split.train], rows[~split.train & ~is_test], rows[is_test]
 

@@ -3,7 +3,8 @@ import pytest
 
 import dlan_tf
 from dlan_tf.data.preparing.negatives import ANCHORS, NegativeSampler
-from dlan_tf.data.preparing.windows import WINDOW, TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
+from dlan_tf.data.preparing.windows import WINDOW, share_of
 from tests.logs import random_log
 
 
@@ -35,6 +36,25 @@ def test_a_held_out_window_is_the_users_latest_rows_before_the_query():
         ]
         assert list(window["place"][number]) == [-1] * (WINDOW - len(earlier)) + list(earlier)
     assert list(target["place"][:, 0]) == [*encoded.place[queries.rows], -1, -1, -1]
+
+
+def test_short_histories_get_short_windows_and_lose_no_check_in():
+    data = dlan_tf.prepare(dlan_tf.synthetic_city(1500, 2000, 60_000))
+    windows, step = TrainingWindows(*data.learned, points=0), data.encoded.log.step
+    batches = [windows.batch(number)[0] for number in range(windows.steps)]
+    assert len({window["place"].shape[1] for window in batches}) > 1
+    longest = np.concatenate([(window["place"] >= 0).sum(axis=1)[window["timed"][:, -1]] for window in batches])
+    alike = TrainingWindows(*data.learned, points=0, one_length=True)
+    assert sorted(longest) == sorted(step[alike._last].clip(max=WINDOW))
+
+
+def test_two_replicas_read_next_to_none_of_each_others_users(small_data):
+    windows = TrainingWindows(*small_data.learned, replicas=2)
+    first, second = (
+        {user for step in range(windows.steps) for user in windows.batch(step, share_of(replica, 2))[0]["user"]}
+        for replica in range(2)
+    )
+    assert len(first & second) < windows.size < min(len(first - second), len(second - first))
 
 
 def test_a_share_is_that_part_of_the_whole_batch(small_data):

@@ -31,13 +31,15 @@ def hours_of(cities):
 
 def test_a_zone_is_the_places_else_the_nearest_rows_else_the_main_one(catalog):
     history = at_noon([("a", "new", 9), ("a", "york", 1), ("a", "tokyo", 8), ("a", "new", 2), ("b", "new", 8)])
-    assert read_history(history, catalog)["timestamp"].dt.hour.tolist() == hours_of("tokyo york tokyo york york")
+    assert read_history(history, catalog).frame()["timestamp"].dt.hour.tolist() == hours_of(
+        "tokyo york tokyo york york"
+    )
 
 
 def test_one_row_with_coordinates_leaves_the_others_their_zones(catalog):
     history = at_noon([("a", "tokyo", 1), ("a", "cafe", 5), ("a", "new", 6), ("a", "york", 9)])
     history.loc[1, ["latitude", "longitude", "category"]] = [48.85, 2.35, "Café"]
-    found = read_history(history, catalog)
+    found = read_history(history, catalog).frame()
     assert found["timestamp"].dt.hour.tolist() == hours_of("tokyo paris paris york")
     assert found["latitude"].fillna(-1).tolist() == [-1, 48.85, -1, -1]
     assert found["category"].tolist() == ["", "Café", "", ""]
@@ -48,14 +50,14 @@ def test_a_history_may_come_through_a_pipe(catalog):
     out, into = os.pipe()
     os.write(into, at_noon([("a", "york", 1), ("a", "tokyo", 8)]).to_csv().encode())
     os.close(into)
-    assert read_history(f"/dev/fd/{out}", catalog)["timestamp"].dt.hour.tolist() == hours_of("york tokyo")
+    assert read_history(f"/dev/fd/{out}", catalog).frame()["timestamp"].dt.hour.tolist() == hours_of("york tokyo")
     os.close(out)
 
 
 def test_a_private_place_is_exactly_an_unknown_id(catalog):
     def seen(place):
         with pytest.warns(UnknownPlacesWarning, match="1 of the history's 1 check-ins") as caught:
-            found = read_history(at_noon([("a", place, 1)]), catalog)
+            found = read_history(at_noon([("a", place, 1)]), catalog).frame()
         return found["timestamp"].dt.hour.tolist(), found.attrs, str(caught[0].message).replace(place, "?")
 
     assert seen("home") == seen("guessed")
@@ -65,7 +67,7 @@ def test_a_private_place_is_exactly_an_unknown_id(catalog):
 def test_an_ordinary_share_of_unknown_places_gives_no_warning(catalog):
     with warnings.catch_warnings(action="error"):
         assert len(read_history(at_noon([("a", "york", 1), ("a", "home", 2), ("a", "new", 3)]), catalog)) == 3
-        assert read_history(at_noon([]), catalog).empty
+        assert not len(read_history(at_noon([]), catalog))
 
 
 @pytest.mark.parametrize("future", [6, 30, 70])

@@ -95,7 +95,7 @@ def test_bombs_and_long_rows_get_one_line_under_a_cap_on_memory(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as sparse:
         sparse.truncate(2**31)
     causes = dict.fromkeys(packed, "over 200 times its size") | dict.fromkeys(long, "over 1,000,000 characters")
-    causes["huge.csv"] = "does not fit in memory"
+    causes["huge.csv"] = "not a text or Parquet file"
     script = f"import sys; sys.path[:0] = {sys.path!r}\n{CAPPED}"
     output = subprocess.check_output([sys.executable, "-c", script, *causes, "honest.parquet"], cwd=tmp_path)
     results = json.loads(output)

@@ -5,7 +5,7 @@ import tensorflow as tf
 from scipy.special import softmax
 
 import dlan_tf
-from dlan_tf.data.preparing.windows import TrainingWindows
+from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.layers.geometry import kilometres
 from dlan_tf.models import losses
 from dlan_tf.models.registry import settings_of
