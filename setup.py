@@ -25,7 +25,7 @@ setup(
         ),
     ],
     package_dir={f"dlan_tf.{folder}": folder for folder in MAPPED},
-    package_data={"": ["*.tsv", "*.json", "*.jinja", "*.config", "*.yaml", "py.typed"]},
+    package_data={"": ["*.tsv", "*.json", "*.npz", "*.jinja", "*.config", "*.yaml", "py.typed"]},
     install_requires=[
         "aiohttp>=3.9",
         "chardetng-py>=0.3.5",
@@ -56,6 +56,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.20"],
+        "spark": ["pyspark>=3.5"],
         "test": [
             "pytest>=8",
             "pyyaml",

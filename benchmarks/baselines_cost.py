@@ -8,7 +8,6 @@ The exit status is 1 if a ratio is past its bound.
 example: python -m benchmarks.baselines_cost foursquare_nyc --out study
 """
 
-import argparse
 import json
 import sys
 import time
@@ -16,6 +15,7 @@ import time
 import keras
 
 import dlan_tf
+from benchmarks.harness import parser_for
 from dlan_tf.data.preparing.feeds import as_dataset
 from dlan_tf.data.preparing.prepared import Prepared
 from dlan_tf.data.preparing.training_windows import TrainingWindows
@@ -40,7 +40,7 @@ def epoch_seconds(data: Prepared, name: str) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("--out", required=True)
     args = parser.parse_args()

@@ -9,12 +9,12 @@ It chooses by validation MRR under the protocol `paper`, and does not look at te
 example: python -m benchmarks.baselines_search foursquare_nyc --out study
 """
 
-import argparse
 import functools
 import json
 from typing import Any
 
 import dlan_tf
+from benchmarks.harness import parser_for
 from dlan_tf.models.registry import BASELINES
 from dlan_tf.progress import Progress
 from dlan_tf.runs.comparing.entries import Entry
@@ -43,7 +43,7 @@ def search(cache: RunCache, model: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("--out", required=True)
     parser.add_argument("--models", nargs="+", default=BASELINES, choices=BASELINES)

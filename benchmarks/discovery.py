@@ -6,13 +6,13 @@ its last validation query are validation, and the rest test.
 example: python -m benchmarks.discovery dataset_TSMC2014_NYC.txt run
 """
 
-import argparse
 import json
 
 import numpy as np
 import pandas as pd
 
 import dlan_tf
+from benchmarks.harness import parser_for
 from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.metrics import per_query
 from dlan_tf.evaluation.predictions import describe
@@ -31,7 +31,7 @@ def ranks_among_new_places(model: Recommender, queries: Queries) -> pd.Series:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("runs", nargs="+", help="of `dlan train DATA --protocol trajectory`")
     args = parser.parse_args()

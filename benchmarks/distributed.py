@@ -8,7 +8,6 @@
 example: python -m benchmarks.distributed dataset_TSMC2014_NYC.txt
 """
 
-import argparse
 import contextlib
 import json
 import os
@@ -21,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import dlan_tf
+from benchmarks.harness import parser_for
 
 
 def measure(arguments: list[str], workers: int = 1, pinned: bool = True) -> list[dict[str, Any]]:
@@ -60,7 +60,7 @@ def compare_workers(prepared: Path, model: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data", metavar="DATA")
     parser.add_argument("--model", default="dlan")
     parser.add_argument("--sizes", action="store_true", help="run only that part, even on a CPU")

@@ -1,5 +1,6 @@
 """What the benchmarks share: a process's cost, and synthetic logs on disk."""
 
+import argparse
 import multiprocessing
 import os
 import resource
@@ -24,6 +25,10 @@ class Cost(NamedTuple):
 
     def figures(self) -> dict[str, float]:
         return {name: round(getattr(self, name), 2) for name in self._fields[:3]}
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
 
 
 def cost_of(*command: object, check: bool = True) -> Cost:

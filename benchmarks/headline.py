@@ -3,17 +3,17 @@
 example: python -m benchmarks.headline foursquare_nyc --seeds 3
 """
 
-import argparse
 import json
 
 import pandas as pd
 
 import dlan_tf
+from benchmarks.harness import parser_for
 from dlan_tf.data.preparing.protocols import HISTORIES
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()

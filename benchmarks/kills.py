@@ -6,7 +6,6 @@ unbroken run, or only whole versions. The exit status is 1 if any does not.
 example: python -m benchmarks.kills --kills 20
 """
 
-import argparse
 import contextlib
 import json
 import shutil
@@ -20,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import dlan_tf
-from benchmarks.harness import dlan
+from benchmarks.harness import dlan, parser_for
 from dlan_tf.export.versions import versions_in
 from dlan_tf.runs.training.fine_tune import fingerprint
 
@@ -47,7 +46,7 @@ def kill_and_repeat(command: list, out: Path, kept: Path, kills: int, is_whole: 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("--kills", type=int, default=20)
     kills, log = parser.parse_args().kills, dlan_tf.synthetic_city(users=40, places=200, check_ins=3000)
     with tempfile.TemporaryDirectory() as name:

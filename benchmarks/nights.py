@@ -6,7 +6,6 @@ A refused night is counted, and the next goes on from the run before it.
 example: python -m benchmarks.nights dataset_TSMC2014_NYC.txt --nights 30
 """
 
-import argparse
 import json
 import tempfile
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import dlan_tf
-from benchmarks.harness import Cost, dlan
+from benchmarks.harness import Cost, dlan, parser_for
 
 PLACE_COLUMNS = ["poi_id", "latitude", "longitude", "category"]
 
@@ -31,7 +30,7 @@ def broken_nights(log: pd.DataFrame, since: pd.Timestamp) -> Iterator[tuple[str,
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("--nights", type=int, default=30)
     args = parser.parse_args()

@@ -28,7 +28,7 @@ import grpc
 import numpy as np
 from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 
-from benchmarks.serving_setup import long_histories, parser_for, running, serve_arguments
+from benchmarks.serving_setup import long_histories, running, serve_arguments, serving_parser
 from dlan_tf.export.grpc_api import PREDICTION_SERVICE
 from dlan_tf.export.status import MAX_REQUEST_BYTES
 from dlan_tf.export.tensors import predict_request
@@ -178,7 +178,7 @@ def large_requests(places: np.ndarray, end: int, signatures: list[str]) -> dict[
 
 
 def main() -> None:
-    parser = parser_for(__doc__)
+    parser = serving_parser(__doc__)
     parser.add_argument("--seconds", type=float, default=60, help="(default: %(default)s)")
     args = parser.parse_args()
     histories = long_histories(args.checkins)

@@ -8,7 +8,6 @@ as their accuracy says.
 example: python -m benchmarks.places dataset_TSMC2014_NYC.txt --out places --part test
 """
 
-import argparse
 import json
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import dlan_tf
-from benchmarks.harness import dlan
+from benchmarks.harness import dlan, parser_for
 from dlan_tf.data.preparing.windows import Queries
 from dlan_tf.evaluation.evaluate import unlearned_queries
 from dlan_tf.evaluation.uses import USES, Use, score_uses
@@ -25,7 +24,7 @@ QUERIES = 2000
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("--listings")
     parser.add_argument("--out", type=Path, required=True, help="for the run, which a second call takes as it is")

@@ -5,7 +5,6 @@ Each reading runs in a process of its own. Time is CPU time, without imports.
 example: python -m benchmarks.reading --rows 2000000 --layouts csv official
 """
 
-import argparse
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from benchmarks.harness import in_own_process, peak_gb
+from benchmarks.harness import in_own_process, parser_for, peak_gb
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.synthetic import synthetic_city
 from dlan_tf.data.synthetic_map import ZONE
@@ -53,7 +52,7 @@ def measure(read: Callable[[Path], pd.DataFrame], path: Path) -> tuple[int, floa
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--layouts", nargs="+", choices=TIME_FORMATS, default=list(TIME_FORMATS))
     args = parser.parse_args()

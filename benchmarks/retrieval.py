@@ -7,18 +7,21 @@ example: python -m benchmarks.retrieval run checkins.csv
 example: python -m benchmarks.retrieval run --places 1000000 --export models/large
 """
 
-import argparse
 import dataclasses
 import json
 import time
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import dlan_tf
-from dlan_tf.data.preparing.windows import Queries
+from benchmarks.harness import parser_for
+from dlan_tf.data.preparing.windows import WINDOW, Queries
 from dlan_tf.evaluation.evaluate import unlearned_queries
 from dlan_tf.evaluation.metrics import LISTED, per_query
 from dlan_tf.evaluation.served import degrees_of, requests_of, served_outcomes
+from dlan_tf.inference.ranker import Ranker
 from dlan_tf.models import weights
 from dlan_tf.models.recommender import Recommender
 
@@ -32,8 +35,12 @@ USES = {
 
 
 def large_city(model: Recommender, places: int) -> tuple[Recommender, Queries]:
-    log = dlan_tf.synthetic_city(places // 30, places, 3 * places, seed=1)
-    data = dlan_tf.prepare(log, listings=log.drop_duplicates("poi_id").drop(columns=["user_id", "timestamp"]))
+    """Places that nobody has visited fill the listings up, each beside another one."""
+    log = dlan_tf.synthetic_city(places // 50, places, 5 * places, seed=1)
+    listings = log[log["category"] != "Home"].drop_duplicates("poi_id").drop(columns=["user_id", "timestamp"])
+    more = listings.sample(places - len(listings), random_state=0)
+    more = more.assign(poi_id=more["poi_id"] + "b", latitude=more["latitude"] + 0.001)
+    data = dlan_tf.prepare(log, listings=pd.concat([listings, more]))
     return model.copy(data.catalog, same_city=False), data.held_out["test"]
 
 
@@ -45,12 +52,14 @@ def with_exact_places(model: Recommender, places: int) -> Recommender:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("run")
     parser.add_argument("data", nargs="?")
     parser.add_argument("--places", type=int)
     parser.add_argument("--queries", type=int, default=1000)
-    parser.add_argument("--export", help="a base folder, for the serving benchmark")
+    parser.add_argument(
+        "--export", type=Path, help="a folder for the model and some histories, for the serving benchmark"
+    )
     args = parser.parse_args()
     model = dlan_tf.load_model(args.run)
     if args.places:
@@ -66,9 +75,9 @@ def main() -> None:
         points = [{"latitude": y, "longitude": x} if has_point else {} for y, x in degrees_of(queries) + noise]
         requests, figures, lists = list(requests_of(queries, [fields | point for point in points])), {}, []
         for name, each in models.items():
-            served_outcomes(each, queries, requests[:1], 10)
+            served_outcomes(Ranker.of(each), queries, requests[:1], 10)
             began = time.process_time()
-            frame = served_outcomes(each, queries, requests, 20)
+            frame = served_outcomes(Ranker.of(each), queries, requests, 20)
             milliseconds = 1000 * (time.process_time() - began) / len(queries)
             figures[name] = {
                 "ms": round(milliseconds, 2),
@@ -79,6 +88,8 @@ def main() -> None:
         print(json.dumps({"use": use, "same_top_10": round(same, 4)} | figures), flush=True)
     if args.export:
         dlan_tf.export_saved_model(models["index"], args.export)
+        log = queries.encoded.log
+        log.where((np.diff(log.user_starts) >= WINDOW)[log.user]).frame().to_parquet(args.export / "histories.parquet")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ example: python -m benchmarks.scale stages 200000 2000000
 example: python -m benchmarks.scale commands 10000000 --out large
 """
 
-import argparse
 import json
 import tempfile
 import time
@@ -19,7 +18,7 @@ from typing import Any
 import pandas as pd
 
 import dlan_tf
-from benchmarks.harness import dlan, in_own_process, peak_gb, write_city
+from benchmarks.harness import dlan, in_own_process, parser_for, peak_gb, write_city
 from dlan_tf.data.preparing.prepared import prepare
 from dlan_tf.data.reading.reader import read_checkins
 
@@ -58,7 +57,7 @@ def commands(rows: int, out: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("mode", choices=("stages", "commands"))
     parser.add_argument("rows", type=int, nargs="+")
     parser.add_argument("--out", type=Path, default=Path("large"))

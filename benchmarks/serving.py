@@ -26,7 +26,7 @@ import pandas as pd
 import dlan_tf
 from benchmarks import serving_floor
 from benchmarks.serving_callers import over_grpc, over_rest
-from benchmarks.serving_setup import USERS, long_histories, parser_for, queries, running, serve_arguments
+from benchmarks.serving_setup import USERS, long_histories, queries, running, serve_arguments, serving_parser
 from dlan_tf.inference.requests import Requests
 from dlan_tf.inference.signatures import examples
 
@@ -47,7 +47,7 @@ def milliseconds(callers: Mapping[str, Callable[[int], object]], turns: int) -> 
 
 
 def main() -> None:
-    parser = parser_for(__doc__)
+    parser = serving_parser(__doc__)
     parser.add_argument("--turns", type=int, default=50, help=f"of {CALLS_PER_TURN} calls each (default: %(default)s)")
     args = parser.parse_args()
     histories = long_histories(args.checkins)

@@ -14,6 +14,7 @@ import pandas as pd
 import psutil
 
 import dlan_tf
+from benchmarks.harness import parser_for
 from dlan_tf.inference.requests import Requests, as_texts
 from dlan_tf.inference.signatures import padded
 
@@ -21,8 +22,8 @@ HISTORY_LENGTH = 256
 USERS = 64
 
 
-def parser_for(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+def serving_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = parser_for(description)
     parser.add_argument("base", type=Path, help="a folder written by `dlan export`")
     parser.add_argument("checkins", help="a check-in file, or a TFDS name, to take histories from")
     return parser

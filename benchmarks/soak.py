@@ -19,7 +19,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from benchmarks.serving_callers import Caller, over_grpc, over_rest
-from benchmarks.serving_setup import long_histories, parser_for, queries, running, serve_arguments
+from benchmarks.serving_setup import long_histories, queries, running, serve_arguments, serving_parser
 from dlan_tf.export.versions import version_folders
 
 PROTOCOLS = [over_grpc] * 6 + [over_rest] * 2
@@ -48,7 +48,7 @@ def ask_until(done: threading.Event, call: Caller) -> tuple[Counter[int | None],
 
 
 def main() -> None:
-    parser = parser_for(__doc__)
+    parser = serving_parser(__doc__)
     parser.add_argument("--seconds", type=float, default=60, help="(default: %(default)s)")
     args = parser.parse_args()
     folders = list(version_folders(args.base).values())

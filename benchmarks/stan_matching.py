@@ -5,13 +5,13 @@ It uses the validation queries of the protocol `paper`, and splits them by how o
 example: python -m benchmarks.stan_matching foursquare_nyc --out study
 """
 
-import argparse
 import json
 
 import numpy as np
 from keras import ops
 
 import dlan_tf
+from benchmarks.harness import parser_for
 from dlan_tf.layers.base import Tensor, as_float, dot
 from dlan_tf.layers.context import Context
 from dlan_tf.layers.geometry import kilometres
@@ -56,7 +56,7 @@ class Both(KeepsCheckIns, Exponentiated):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("--out", required=True)
     args = parser.parse_args()

@@ -5,18 +5,17 @@ Ours is counted from the start of the process to its end: imports, reading, comp
 example: python -m benchmarks.training_speed dataset_TSMC2014_NYC.txt --peer peer/bin/python benchmarks/sasrec.py
 """
 
-import argparse
 import json
 import statistics
 import tempfile
 from pathlib import Path
 
 import dlan_tf
-from benchmarks.harness import cost_of, dlan
+from benchmarks.harness import cost_of, dlan, parser_for
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("data")
     parser.add_argument("--peer", nargs="+", required=True, help="the command that fits the peer to a CSV file")
     parser.add_argument("--seeds", type=int, default=3)

@@ -15,7 +15,6 @@ the median latency in milliseconds. Training is one epoch. The floors:
 example: python -m benchmarks.width --rows 20000 200000
 """
 
-import argparse
 import io
 import json
 import sys
@@ -30,7 +29,7 @@ import tensorflow as tf
 from matplotlib.figure import Figure
 
 import dlan_tf
-from benchmarks.harness import cost_of, dlan, in_own_process, write_city
+from benchmarks.harness import cost_of, dlan, in_own_process, parser_for, write_city
 from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.inference.ranker import Ranker
 from dlan_tf.inference.requests import Requests, in_batches
@@ -135,7 +134,7 @@ def measure(folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[20_000, 200_000])
     print("| rows | feature | through | cost | floor | ratio |\n| --- | --- | --- | --- | --- | --- |")
     for rows in parser.parse_args().rows:

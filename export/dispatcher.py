@@ -10,9 +10,9 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 from dlan_tf.export.loaded import LoadedVersion
 from dlan_tf.export.manager import VersionManager
-from dlan_tf.export.memory import return_freed_memory
 from dlan_tf.export.metrics import Labels, Metrics
 from dlan_tf.export.request_queue import RequestQueue, Ticket
+from dlan_tf.memory import return_freed_memory
 
 # From this size on, a request or an answer is worth cleaning up after.
 _BULKY_BYTES = 4 * 2**20

@@ -12,11 +12,11 @@ from tensorflow.core.protobuf import config_pb2, meta_graph_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from dlan_tf.export.classify import EXAMPLES, Classified, check_signature, classified, serialized_examples
-from dlan_tf.export.memory import return_freed_memory
 from dlan_tf.export.slices import in_row_slices
 from dlan_tf.export.status import invalid
 from dlan_tf.export.tensors import NUMPY_TYPES, to_array, to_arrays
 from dlan_tf.internals import session_callable
+from dlan_tf.memory import return_freed_memory
 
 DEFAULT_SIGNATURE = "serving_default"
 WARMUP_FILE = Path("assets.extra", "tf_serving_warmup_requests")

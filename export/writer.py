@@ -49,7 +49,7 @@ def export_saved_model(
     with draft_in(base, "version") as draft:
         requests = _sample_requests(model)
         try:
-            _save(Ranker(model), draft)
+            _save(Ranker(model, for_export=True), draft)
             (draft / CARD_FILE).parent.mkdir()
             write_json(draft / CARD_FILE, _card(model, metrics or {}))
             _write_warm_up(requests, draft / WARMUP_FILE)

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dlan_tf.cli.start_up import load_tensorflow
-from dlan_tf.export.memory import reuse_freed_memory
+from dlan_tf.memory import reuse_freed_memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -29,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from",
         dest="from_run",
         metavar="OLD_RUN",
-        type=Path,
-        help="fine-tune a run; DATA is the whole current log",
+        help="fine-tune a run, and DATA is the whole current log; or `starter`, which other cities have taught",
     )
     parser.add_argument(
         "--new-city", action="store_true", help="with --from: DATA is another log, split like a new one"

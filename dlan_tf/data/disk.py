@@ -4,14 +4,18 @@ Columns of one part stay in memory. The files have no name, so they go with thei
 """
 
 import contextlib
+import gc
 import itertools
 import mmap
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+
+from dlan_tf.memory import return_freed_memory
 
 PART_ROWS = 1 << 20
 
@@ -32,6 +36,15 @@ def release() -> None:
     """Hands the pages that have been touched back to the system's cache. Their contents stay."""
     for content in list(_maps) if hasattr(mmap, "MADV_DONTNEED") else ():
         content.madvise(mmap.MADV_DONTNEED)
+
+
+def tidy_up() -> None:
+    """Between two stages of a job on a large log, returns the memory that the first has used."""
+    if _maps:
+        gc.collect()
+        release()
+        pa.default_memory_pool().release_unused()
+        return_freed_memory()
 
 
 def between(edges: Iterable[int]) -> Iterator[slice]:
@@ -65,6 +78,11 @@ def joined(pieces: Iterable[Columns]) -> Columns:
 
 def column(pieces: Iterable[np.ndarray]) -> np.ndarray:
     return joined({"": piece} for piece in pieces)[""]
+
+
+def set_aside(value: Any) -> Any:
+    """A large array moves to disk, where it takes no memory until it is read. Anything else stays as it is."""
+    return column([value, value[:0]]) if isinstance(value, np.ndarray) and value.size > 2 * PART_ROWS else value
 
 
 def computed(function: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:

@@ -53,11 +53,12 @@ class Question:
     ) -> pd.DataFrame:
         if self.filters:
             from dlan_tf.evaluation.served import requests_of, served_outcomes
+            from dlan_tf.inference.ranker import Ranker
 
             requests = progress.bar(
                 label, len(queries), "query", requests_of(queries, self._fields(queries), with_time)
             )
-            return served_outcomes(model, queries, requests, self._k)
+            return served_outcomes(Ranker.of(model), queries, requests, self._k)
         batches = progress.bar(
             label, -(-len(queries) // model.query_batch), "batch", queries.batches(model.query_batch)
         )

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data import disk
 from dlan_tf.data.columns import USER
 from dlan_tf.data.preparing.windows import Queries
+from dlan_tf.data.texts import positions_in
 from dlan_tf.evaluation.metrics import LISTED
 from dlan_tf.inference.arguments import Request
 from dlan_tf.inference.ranker import Ranker
@@ -23,22 +25,21 @@ def requests_of(queries: Queries, fields: Iterable[Request], with_time: bool = T
     for row, user, own in zip(queries.rows, log.user_ids[log.user[queries.rows]], fields, strict=True):
         request = own | {USER: user, "query_time": int(log.time[row]) * with_time}
         yield histories.add_to(request, encoded.history_of(row))
+        disk.release()
 
 
-def served_outcomes(model: Recommender, queries: Queries, requests: Iterable[Request], k: int) -> pd.DataFrame:
+def served_outcomes(ranker: Ranker, queries: Queries, requests: Iterable[Request], k: int) -> pd.DataFrame:
     """As `outcomes`, but a rank past `k` is missing. One place more is asked for, to see a tie across that edge."""
-    log, catalog, parts = queries.encoded.log, model.catalog, []
-    targets = iter(log.place_ids[log.place[queries.rows]])
-    for batch in in_batches(requests, _BATCH):
-        poi_ids, scores = Ranker.of(model).answer(request | {"k": k + 1} for request in batch)
-        poi_ids = as_texts(poi_ids)
-        score = (scores * (poi_ids == np.array([next(targets) for _ in batch], object)[:, None])).sum(axis=1)
-        rank = pd.Series((scores >= score[:, None]).sum(axis=1), dtype="Int32")
-        places = catalog.place_ids.get_indexer(poi_ids[:, :k].ravel()).reshape(len(batch), k)
-        top = np.where(places[:, 0] >= 0, places[:, 0], len(catalog) + log.place_ids.get_indexer(poi_ids[:, 0]))
-        columns = {"score": score, "top_place": top, "top_score": scores[:, 0], LISTED: list(places)}
-        parts.append(pd.DataFrame({"rank": rank.where((score > 0) & (rank <= k))} | columns))
-    return pd.concat(parts, ignore_index=True)
+    log, catalog = queries.encoded.log, ranker.catalog
+    answers = [ranker.answer(request | {"k": k + 1} for request in batch) for batch in in_batches(requests, _BATCH)]
+    poi_ids, scores = map(np.concatenate, zip(*answers, strict=True))
+    named = pd.Index(as_texts(poi_ids).ravel())
+    places, in_log = (positions_in(ids, named).reshape(scores.shape) for ids in (catalog.place_ids, log.place_ids))
+    score = (scores * (in_log == log.place[queries.rows, None])).sum(axis=1)
+    rank = pd.Series((scores >= score[:, None]).sum(axis=1), dtype="Int32")
+    top = np.where(places[:, 0] >= 0, places[:, 0], len(catalog) + in_log[:, 0])
+    columns = {"score": score, "top_place": top, "top_score": scores[:, 0], LISTED: list(places[:, :k])}
+    return pd.DataFrame({"rank": rank.where((score > 0) & (rank <= k))} | columns)
 
 
 def degrees_of(queries: Queries) -> np.ndarray:

@@ -11,6 +11,7 @@ from dlan_tf.evaluation.intervals import interval
 from dlan_tf.evaluation.metrics import per_query, summarize
 from dlan_tf.evaluation.served import degrees_of, requests_of, served_outcomes
 from dlan_tf.inference.arguments import Request
+from dlan_tf.inference.ranker import Ranker
 from dlan_tf.metrics import COVERAGE
 from dlan_tf.models.baselines.visits_and_visitors import VisitsAndVisitors
 from dlan_tf.models.recommender import Recommender
@@ -48,7 +49,8 @@ def score_uses(
     """
     log, queries = queries.encoded.log, queries.sample(_MOST_LOOKED_AT * most)
     is_first, degrees = log.is_first_visit[queries.rows], degrees_of(queries)
-    models, found = {"model": model, "counting": VisitsAndVisitors(model.catalog)}, {}
+    own = Ranker(model)  # and not the model's own, which would keep a large catalog's look-ups in memory
+    rankers, found = {"model": own, "counting": Ranker(VisitsAndVisitors(model.catalog), like=own)}, {}
     for name, use in uses.items():
         fits = (degrees.any(axis=1) | (not use.accuracy_m)) & (use.first_visits is None or is_first == use.first_visits)
         asked = Queries(queries.encoded, queries.rows[fits]).sample(most)
@@ -60,7 +62,7 @@ def score_uses(
             fields = [fields[0] | {"latitude": y, "longitude": x, "accuracy_m": use.accuracy_m} for y, x in points]
         requests = list(requests_of(asked, fields))
         found[name] = {"queries": len(asked), "metric": use.metric}
-        for who, ranker in models.items():
+        for who, ranker in rankers.items():
             frame = served_outcomes(ranker, asked, requests, K)
             figures = summarize(frame, metrics=[f"{COVERAGE}@{K}"], public=model.catalog.public)
             del figures["queries"]

@@ -129,7 +129,7 @@ def _terms(model: Recommender, requests: Sequence[Request], places: np.ndarray) 
                 'terms to explain. Leave out explain (--explain), or use the model "dlan".'
             )
         terms = {
-            "poi_ids": query.own.poi_ids[:, -context.length :],
+            "poi_ids": query.own.poi_ids()[:, -context.length :],
             "times": tf.cast(query.window["time"][:, -context.length :], tf.int64) + model.catalog.origin,
             "located": context.located,
             "repeat": proposal.history,

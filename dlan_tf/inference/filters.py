@@ -17,10 +17,13 @@ _PLACES, _CATEGORIES = ("candidate_poi_ids", "excluded_poi_ids"), ("categories",
 
 
 class OwnPlaces(NamedTuple):
-    """A window's check-ins, as the catalog has them or else as they were sent. Each is `(B, WINDOW)`."""
+    """A window's check-ins, as the catalog has them or else as they were sent. Each is `(B, WINDOW)`.
 
-    poi_ids: tf.Tensor
-    categories: tf.Tensor  # names, or ""
+    Strings are slow to copy, so they are functions, for the few requests that need them.
+    """
+
+    poi_ids: Callable[..., tf.Tensor]  # of all, or of `(B, n)` columns
+    categories: Callable[[], tf.Tensor]  # names, or ""
     located: tf.Tensor
     position: tf.Tensor  # (3, B, WINDOW)
 
@@ -88,8 +91,9 @@ def own_allowed(fields: Fields, own: OwnPlaces, tensors: CatalogTensors) -> tf.T
     """Which check-ins of the window pass."""
 
     def passes() -> tf.Tensor:
-        allowed = _passes(fields, *_PLACES, lambda names: _is_in(own.poi_ids, names))
-        allowed &= _passes(fields, *_CATEGORIES, lambda names: _is_in(own.categories, names))
+        poi_ids, categories = own.poi_ids(), own.categories()
+        allowed = _passes(fields, *_PLACES, lambda names: _is_in(poi_ids, names))
+        allowed &= _passes(fields, *_CATEGORIES, lambda names: _is_in(categories, names))
         allowed &= _is_near(fields, tensors, own.position, own.located)
         return allowed & tf.expand_dims(tf.equal(fields["exclude_visited"], 0), 1)
 

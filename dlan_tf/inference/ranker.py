@@ -7,8 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from dlan_tf.data.local_time import CLOCK_REACH
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.filters import continues_stay
 from dlan_tf.data.preparing.windows import WINDOW, newest_rows
+from dlan_tf.data.texts import as_bytes
 from dlan_tf.inference import filters
 from dlan_tf.inference.arguments import FIELDS, Request
 from dlan_tf.inference.checks import checked_fields
@@ -16,7 +18,7 @@ from dlan_tf.inference.signatures import SIGNATURES, Fields, Lists, examples
 from dlan_tf.layers.context import Narrowing
 from dlan_tf.layers.pool import Pool, RetrievedPool
 from dlan_tf.limits import MAX_K
-from dlan_tf.models.graphs import traced
+from dlan_tf.models.graphs import Graphs, traced
 from dlan_tf.models.recommender import Recommender
 
 # A query's memory grows with its candidates, so a slice holds at most about this many of them.
@@ -37,16 +39,14 @@ class Query(NamedTuple):
 class Ranker:
     """A model with the look-ups, checks, filters and top k around it. It uses only ops of the stock TF Serving."""
 
-    def __init__(self, model: Recommender) -> None:
-        self.model, self.catalog = model, model.catalog
-        catalog, names = model.catalog, {"place": "place_ids", "user": "user_ids", "category": "categories"}
-        self.tables = {kind: _look_up(getattr(catalog, name).tolist(), tf.string) for kind, name in names.items()}
-        if catalog.shared < len(catalog) and catalog.knows_visitors:
-            self.tables["private_visit"] = _look_up([-1, *catalog.private_visits.tolist()], tf.int64)
+    def __init__(self, model: Recommender, like: "Ranker | None" = None, for_export: bool = False) -> None:
+        """`like` has the same catalog, and shares its look-ups."""
+        self.model, self.catalog, self._graphs = model, model.catalog, Graphs(xla=False)
+        catalog = model.catalog
+        self.tables, self._place_ids = (
+            _look_ups(catalog, for_export) if like is None else (like.tables, like._place_ids)
+        )
         self._category_names = np.array([*catalog.categories.tolist(), ""], object)
-        # A variable, since a constant would be stored once for each signature.
-        with tf.init_scope(), tf.device("CPU"):
-            self._place_ids = tf.Variable([*catalog.place_ids[: catalog.public].tolist(), ""], trainable=False)
 
     @classmethod
     def of(cls, model: Recommender) -> "Ranker":
@@ -60,7 +60,7 @@ class Ranker:
             poi_ids, scores = self._in_slices(checked_fields(signature, inputs))
             return {"classes" if signature == "recommend" else "poi_ids": poi_ids, "scores": scores}
 
-        return self.model.graphs.get(signature, lambda: traced(rank).get_concrete_function(**SIGNATURES[signature]))
+        return self._graphs.get(signature, lambda: traced(rank).get_concrete_function(**SIGNATURES[signature]))
 
     def answer(self, requests: Iterable[Request]) -> tuple[np.ndarray, np.ndarray]:
         """The `(B, K)` ids, as bytes, and scores."""
@@ -73,9 +73,7 @@ class Ranker:
         def passes(inputs: tf.Tensor) -> tf.Tensor:
             return self.query(checked_fields("recommend", {"inputs": inputs})).own_allowed[:, -1]  # type: ignore[index]
 
-        function = self.model.graphs.get(
-            "passes", lambda: traced(passes).get_concrete_function(**SIGNATURES["recommend"])
-        )
+        function = self._graphs.get("passes", lambda: traced(passes).get_concrete_function(**SIGNATURES["recommend"]))
         return function(inputs=tf.constant(examples(requests)["inputs"], tf.string)).numpy()
 
     def _in_slices(self, fields: Fields) -> tuple[tf.Tensor, tf.Tensor]:
@@ -100,7 +98,7 @@ class Ranker:
         """The window is the one that evaluation cuts for the same query."""
         catalog, tensors, ids = self.catalog, self.model.tensors, fields["history_poi_ids"]
         user, rows, times = self.tables["user"].lookup(fields["user_id"]), ids.rows, fields["history_timestamps"].values
-        distinct = tf.unique(ids.values).idx
+        distinct = self._numbered(ids.values)
         kept, lengths = self._visits(rows, distinct, times, tf.size(user))
         cut, real = newest_rows(tf.cumsum(lengths), lengths, WINDOW)
         entry = tf.gather(tf.pad(kept, [(1, 0)]), tf.where(real, cut + 1, 0))
@@ -108,37 +106,54 @@ class Ranker:
         def newest(values: tf.Tensor, padding: Any, at: tf.Tensor = entry, given: tf.Tensor = real) -> tf.Tensor:
             return tf.gather(tf.pad(values, [(1, 0)], constant_values=padding), tf.where(given, at + 1, 0))
 
-        def sent(name: str, padding: Any) -> tf.Tensor:
+        def sent(name: str, padding: Any, values: tf.Tensor | None = None) -> tf.Tensor:
             """A list of the history that some queries may lack."""
             at = entry + tf.expand_dims(fields[name].starts[:-1] - ids.starts[:-1], 1)
-            return newest(fields[name].values, padding, at, real & tf.expand_dims(fields[name].lengths > 0, 1))
+            values = fields[name].values if values is None else values
+            return newest(values, padding, at, real & tf.expand_dims(fields[name].lengths > 0, 1))
 
         def clock(unix_seconds: tf.Tensor) -> tf.Tensor:
             return tf.cast(tf.clip_by_value(unix_seconds - catalog.origin, -CLOCK_REACH, CLOCK_REACH), tf.int32)
 
-        poi_ids, time = newest(ids.values, ""), newest(times, 0)
-        number = self._known_places(poi_ids, user)
+        def poi_ids(columns: tf.Tensor | None = None) -> tf.Tensor:
+            at = tf.where(real, entry, -1)
+            return _at_or_empty(ids.values, at if columns is None else tf.gather(at, columns, batch_dims=1))
+
+        key, time = newest(distinct, -1), newest(times, 0)
+        number = self._known_places(tf.where(key < len(catalog), key, -1), user)
         query_time = tf.expand_dims(fields["query_time"], 1)
         window = {
             "user": tf.where(user < 0, len(catalog.user_ids), user),
             # Unknown places get numbers past the catalog's, equal where their ids are.
-            "place": tf.where(number >= 0, number, newest(distinct + len(catalog), -1)),
+            "place": tf.where(number >= 0, number, tf.where(real, key + len(catalog), -1)),
             "time": clock(time),
             "query_time": clock(tf.maximum(query_time, time[:, -1:])),
             "timed": query_time > 0,
         }
-        category = tf.gather(self._category_names, tensors.take("category", tf.where(number < 0, len(catalog), number)))
+
+        def category() -> tf.Tensor:
+            return tf.gather(self._category_names, tensors.take("category", tf.where(number < 0, len(catalog), number)))
+
         own = filters.OwnPlaces(poi_ids, category, number >= 0, tensors.locate(tf.maximum(number, 0)))
         if "history_categories" in fields:
             for name, field in FIELDS.items():
                 if field.window:
                     window[field.window] = sent(name, 0) if field.most else tf.expand_dims(fields[name], 1)
-            names, degrees = sent("history_categories", ""), (window["sent_latitude"], window["sent_longitude"])
-            window["sent_category"] = tf.where(tf.equal(names, ""), -1, self.tables["category"].lookup(names))
+            names, degrees = fields["history_categories"].values, (window["sent_latitude"], window["sent_longitude"])
+            # Only the categories of places that the model does not know are read.
+            named = tf.where(number < 0, sent("history_categories", -1, tf.range(tf.size(names))), -1)
+            needed = tf.where(named >= 0)
+            names_needed = tf.gather(names, tf.gather_nd(named, needed))
+            found = tf.where(tf.equal(names_needed, ""), -1, self.tables["category"].lookup(names_needed))
+            window["sent_category"] = tf.tensor_scatter_nd_update(named, needed, found)
+
+            def category_or_sent() -> tf.Tensor:
+                return tf.where(number >= 0, category(), _at_or_empty(names, named))
+
             if catalog.knows_visitors:
                 located = own.located | (tf.abs(degrees[0]) + tf.abs(degrees[1]) > 0)
                 position = tf.where(own.located, own.position, tensors.at(*degrees))
-                own = filters.OwnPlaces(poi_ids, tf.where(own.located, category, names), located, position)
+                own = filters.OwnPlaces(poi_ids, category_or_sent, located, position)
         if "radius_m" not in fields:
             return Query(window, own)
         return Query(
@@ -149,17 +164,28 @@ class Ranker:
         self, rows: tf.Tensor, place: tf.Tensor, time: tf.Tensor, size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The entries that training would have kept, and how many each query has: no duplicates, and no pings."""
-        moments = tf.unique(time * tf.cast(size, tf.int64) + tf.cast(rows, tf.int64), tf.int64).idx
-        visits = tf.unique(moments * tf.size(place, tf.int64) + tf.cast(place, tf.int64))
-        kept = tf.math.unsorted_segment_min(tf.range(tf.size(place)), visits.idx, tf.size(visits.y))
+
+        def without_duplicates() -> tf.Tensor:
+            moments = tf.unique(time * tf.cast(size, tf.int64) + tf.cast(rows, tf.int64), tf.int64).idx
+            visits = tf.unique(moments * 2**31 + tf.cast(place, tf.int64))
+            return tf.math.unsorted_segment_min(tf.range(tf.size(place)), visits.idx, tf.size(visits.y))
+
+        has_ties = tf.reduce_any(tf.equal(time[1:], time[:-1]))
+        kept = tf.cond(has_ties, without_duplicates, lambda: tf.range(tf.size(place)))
         if self.catalog.merges_stays:
             is_ping = tf.pad(continues_stay(*(tf.gather(x, kept) for x in (rows, place, time))), [(1, 0)])
             kept = tf.gather(kept, tf.where(~is_ping[: tf.size(kept)])[:, 0])
         return kept, tf.math.unsorted_segment_sum(tf.ones_like(kept), tf.gather(rows, kept), size)
 
-    def _known_places(self, poi_ids: tf.Tensor, user: tf.Tensor) -> tf.Tensor:
-        """Each place's number, or -1. To anyone but its own visitors, a private place is an id like any unknown one."""
+    def _numbered(self, poi_ids: tf.Tensor) -> tf.Tensor:
+        """Each place's number in the catalog, or else a later one. They are equal where the ids are."""
         number = self.tables["place"].lookup(poi_ids)
+        unknown = tf.where(number < 0)
+        later = tf.unique(tf.gather_nd(poi_ids, unknown)).idx + len(self.catalog)
+        return tf.tensor_scatter_nd_update(number, unknown, later)
+
+    def _known_places(self, number: tf.Tensor, user: tf.Tensor) -> tf.Tensor:
+        """Each place's number, or -1. To anyone but its own visitors, a private place is an id like any unknown one."""
         if "private_visit" not in self.tables:
             return number
         user = tf.expand_dims(tf.cast(user, tf.int64), 1)
@@ -202,7 +228,7 @@ class Ranker:
         poi_ids = tf.where(
             columns < public,
             tf.gather(self._place_ids, pool.places_at(tf.minimum(columns, tf.maximum(public - 1, 0)))),
-            tf.gather(query.own.poi_ids, tf.maximum(columns - public, 0), batch_dims=1),
+            query.own.poi_ids(tf.maximum(columns - public, 0)),
         )
         kept = (top > 0) & (tf.range(tf.shape(top)[1]) < tf.expand_dims(k, 1))
         padding = [(0, 0), (0, tf.maximum(width - (public + WINDOW), 0))]
@@ -215,7 +241,7 @@ class Ranker:
 
     def _kinds(self, query: Query, pool: Pool) -> tf.Tensor:
         """A number for the category of each column of the scores, and 0 for none."""
-        own, names = query.own.categories, np.append([""], self._category_names)
+        own, names = query.own.categories(), np.append([""], self._category_names)
         number = tf.unique(tf.concat([tf.constant(names, tf.string), tf.reshape(own, [-1])], 0)).idx
         public = pool.spread(tf.tile(number[None, 1 : len(names)], [tf.shape(own)[0], 1]), "category")
         return tf.concat([public, tf.reshape(number[len(names) :], tf.shape(own))], 1)
@@ -225,7 +251,26 @@ def _rows(fields: Fields, start: tf.Tensor, end: tf.Tensor) -> Fields:
     return {name: x.part(start, end) if isinstance(x, Lists) else x[start:end] for name, x in fields.items()}
 
 
-def _look_up(keys: list[Any], dtype: tf.DType) -> tf.lookup.StaticHashTable:
-    """From each key to its position, and from any other to -1."""
-    pairs = tf.lookup.KeyValueTensorInitializer(tf.constant(keys, dtype), tf.range(len(keys)))
-    return tf.lookup.StaticHashTable(pairs, -1)
+def _at_or_empty(texts: tf.Tensor, at: tf.Tensor) -> tf.Tensor:
+    """The texts at `(B, n)` positions, and "" at -1."""
+    some = tf.cond(tf.size(texts) > 0, lambda: texts, lambda: tf.constant([""]))
+    return tf.where(at >= 0, tf.gather(some, tf.maximum(at, 0)), "")
+
+
+def _look_ups(catalog: Catalog, for_export: bool) -> tuple[dict[str, tf.lookup.StaticHashTable], tf.Variable]:
+    """The numbers of ids and of private visits, and the ids of the public places."""
+
+    def table_of(keys: tf.Tensor) -> tf.lookup.StaticHashTable:
+        """From each key to its position, and from any other to -1. Only a table with no name is ever freed."""
+        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(keys)))
+        return tf.lookup.StaticHashTable(pairs, -1, experimental_is_anonymous=not for_export)
+
+    keys = {"place": catalog.place_ids, "user": catalog.user_ids, "category": catalog.categories}
+    tables = {kind: table_of(tf.constant(as_bytes(texts), tf.string)) for kind, texts in keys.items()}
+    if catalog.shared < len(catalog) and catalog.knows_visitors:
+        tables["private_visit"] = table_of(tf.constant(np.append(-1, catalog.private_visits), tf.int64))
+    # A variable, since a constant would be stored once for each signature.
+    with tf.init_scope(), tf.device("CPU"):
+        return tables, tf.Variable(
+            np.append(as_bytes(catalog.place_ids[: catalog.public]), b""), False, dtype=tf.string
+        )

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dlan_tf.data import disk
 from dlan_tf.data.check_ins import CheckIns
-from dlan_tf.data.columns import CATEGORY, COORDINATES, LATITUDE, LONGITUDE, PLACE, STRING, TIME, USER
+from dlan_tf.data.columns import CATEGORY, COORDINATES, LATITUDE, LONGITUDE, PLACE, TIME, USER
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
+from dlan_tf.data.texts import as_bytes
 from dlan_tf.errors import InputError
 from dlan_tf.inference.arguments import Request, distinct_ids
 from dlan_tf.inference.by_user import ArgumentsByUser
@@ -32,11 +32,9 @@ class Histories:
 
     def __init__(self, log: SortedCheckIns) -> None:
         self.log = log
-        labels = [x if len(x) <= MAX_ID_LENGTH else b"" for x in map(str.encode, log.texts.get(CATEGORY, ()))]
-        self._bytes = {PLACE: pa.array(log.place_ids.astype(STRING)), CATEGORY: pa.array(labels, pa.binary())}
-        self._bytes = {
-            name: x.cast(pa.large_binary()).to_numpy(zero_copy_only=False) for name, x in self._bytes.items()
-        }
+        self._bytes = {name: as_bytes(log.texts[name]) for name in (PLACE, CATEGORY) if name in log}
+        if CATEGORY in log:
+            self._bytes[CATEGORY][[len(label) > MAX_ID_LENGTH for label in self._bytes[CATEGORY]]] = b""
 
     def _sent(self, name: str, rows: np.ndarray) -> np.ndarray:
         values = self.log.columns[name][rows]
@@ -67,11 +65,17 @@ class Requests:
     Args:
         history: Clean check-ins, in any order.
         users: Whom to answer, in this order, with or without check-ins. By default everyone, by first appearance.
-        zone, arguments: As for `ArgumentsByUser`.
+        zone, arguments: As for `ArgumentsByUser`, unless that is given as `checked`.
     """
 
     def __init__(
-        self, history: CheckIns | pd.DataFrame, users: Iterable[str] | None, zone: str | None, **arguments: Any
+        self,
+        history: CheckIns | pd.DataFrame,
+        users: Iterable[str] | None,
+        zone: str | None,
+        checked: ArgumentsByUser | None = None,
+        /,
+        **arguments: Any,
     ) -> None:
         log = CheckIns.from_frame(history) if isinstance(history, pd.DataFrame) else history
         self.users = log.user_ids.tolist() if users is None else distinct_ids("users", users)
@@ -79,7 +83,7 @@ class Requests:
         self.log = log.where(~log.is_duplicate())
         self._histories, codes = Histories(self.log), log.user_ids.get_indexer(self.users)
         self._starts, self._ends = (np.where(codes < 0, 0, self.log.user_starts[codes + end]) for end in (0, 1))
-        self.arguments = ArgumentsByUser(self.users, zone, **arguments)
+        self.arguments = checked or ArgumentsByUser(self.users, zone, **arguments)
         for user, start, end in zip(self.users, self._starts.tolist(), self._ends.tolist(), strict=True):
             self._request(user, start, end, whole=end - start > MAX_HISTORY)
 

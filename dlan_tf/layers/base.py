@@ -13,7 +13,8 @@ MASKED = -1e9
 class Role(NamedTuple):
     """What the loader and the optimizer need to know of a weight."""
 
-    rows: str | None = None  # "place", "user" or "category" if its rows follow the catalog
+    rows: str | None = None  # "place", "user" or "category" if its rows follow the catalog,
+    has_unknown: bool = False  # and a last one stands for all that have none
     columns: tuple[str, ...] = ()  # the features that it weighs,
     axis: int = -1  # along this axis
     hidden: bool = False  # other weights silence it when they are zero, so if it is missing it stays random, to learn

@@ -14,6 +14,15 @@ from dlan_tf.layers.geometry import squared_chords
 MOST_LANDMARKS = 8192
 
 
+def _integers() -> str:
+    """TensorFlow keeps int32 variables on the host, where a program compiled for a GPU cannot read them."""
+    if not ON_TENSORFLOW:
+        return "int32"
+    import tensorflow as tf
+
+    return "int64" if tf.config.get_visible_devices("GPU") else "int32"
+
+
 class CatalogTensors(Layer):
     """A catalog's facts, for a graph to look up. `places`, `public`, `users` and `categories` are its sizes.
 
@@ -42,8 +51,7 @@ class CatalogTensors(Layer):
     def hold(self, **tables: np.ndarray) -> None:
         """Adds tables for `take`. A model may add its own while it creates its layers."""
         for name, values in tables.items():
-            # TensorFlow keeps int32 variables on the host, where a program compiled for a GPU cannot read them.
-            dtype = "float32" if values.dtype.kind == "f" else "int64"
+            dtype = "float32" if values.dtype.kind == "f" else _integers()
             self.tables[name] = keras.Variable(np.asarray(values, dtype), None, dtype, False, autocast=False, name=name)
 
     def take(self, name: str, rows: Tensor | slice = slice(None), axis: int = 0) -> Tensor:

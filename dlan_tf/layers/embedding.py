@@ -34,7 +34,7 @@ class Embedding(Layer):
         self.vectors = self.add_weight(name="vectors", shape=(size + 1, width), initializer=initializer, autocast=False)
 
     def role(self, weight_name: str) -> Role:
-        return Role(rows=self.of, regularized=self.regularized)
+        return Role(rows=self.of, has_unknown=True, regularized=self.regularized)
 
     def call(self, rows: Tensor) -> Tensor:
         return ops.cast(gather(self.vectors, rows), self.compute_dtype)

@@ -36,7 +36,8 @@ class Pool:
 
     def spread(self, by_kind: Tensor, table: str) -> Tensor:
         """`(B, width)`, from `(B, kinds)` values and the table that has each place's kind."""
-        return gather(by_kind, self.tensors.take(table, self.places)[0], axis=1)
+        # Whole rows are gathered many times as quickly as single numbers.
+        return ops.transpose(gather(ops.transpose(by_kind), self.tensors.take(table, self.places)[0]))
 
     def only(self, values: Tensor, up_to: int, otherwise: Any) -> Tensor:
         """Keeps the values of the places that were retrieved for this reason or an earlier one."""

@@ -1,6 +1,5 @@
 """Indexing within each row of a batch."""
 
-import numpy as np
 from keras import ops
 
 from dlan_tf.layers.base import Tensor, gather
@@ -52,9 +51,10 @@ class Groups:
         count, group = values.shape[1], ops.expand_dims(self._group, 1)
         if count > MOST_SCATTERED:
             return ops.matmul(values, ops.cast(ops.equal(ops.expand_dims(self._group, 2), group), values.dtype))
-        width = count * self.length
-        columns = ops.reshape(group + np.arange(0, width, self.length, dtype=np.int32)[:, None], [-1, width])
-        return ops.reshape(pick(sum_into(values, columns, width), columns), [-1, count, self.length])
+        # With the n values side by side, each position is one move and not n.
+        flat = ops.reshape(flat_index(self._group, self.length), [-1])
+        sums = ops.segment_sum(ops.reshape(ops.transpose(values, [0, 2, 1]), [-1, count]), flat, ops.shape(flat)[0])
+        return ops.transpose(ops.reshape(gather(sums, flat), [-1, self.length, count]), [0, 2, 1])
 
     def is_first(self) -> Tensor:
         return self._is_largest(-1)

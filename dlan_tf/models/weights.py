@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data.texts import positions_in
 from dlan_tf.errors import InputError
 from dlan_tf.internals import sublayers
 from dlan_tf.layers.base import Layer, Role
@@ -95,10 +96,9 @@ def restore(
             faults += [f"its {name} has no column {column}" for column in columns.difference(role.columns)]
             values = _with_zeros(values, role.axis).take(columns.get_indexer(role.columns), role.axis)
         if ids and role.rows and role.rows in ids:
-            old, new = ids[role.rows]
-            # The friends' bank has only the first users, and no row for the unknown.
-            values = values if len(values) > len(old) else _with_zeros(values, 0)
-            values = values[np.append(old.get_indexer(new), -1)[: variable.shape[0]].clip(max=len(values) - 1)]
+            (old, new), spare = ids[role.rows], int(role.has_unknown)
+            rows = positions_in(old[: len(values) - spare], new[: variable.shape[0] - spare])
+            values = (values if spare else _with_zeros(values, 0))[np.append(rows, [-1] * spare).astype(int)]
         if values.shape != tuple(variable.shape):
             faults.append(f"its {name} has the shape {tuple(variable.shape)} and not {values.shape}")
         found.append(values)
@@ -121,5 +121,5 @@ def transfer(source: Any, target: Any, same_city: bool = True) -> None:
     """
     ids = {kind: (getattr(source.catalog, name), getattr(target.catalog, name)) for kind, name in _IDS.items()}
     if not same_city:
-        ids |= {kind: (pd.RangeIndex(len(ids[kind][0])), ids[kind][1]) for kind in ("place", "user")}
+        ids |= {kind: (ids[kind][0][:0], ids[kind][1]) for kind in ("place", "user")}
     restore(named_weights(target), store(named_weights(source)), None if source.catalog is target.catalog else ids)

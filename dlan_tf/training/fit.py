@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from dlan_tf.data import disk
 from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.data.preparing.windows import Encoded, Queries
 from dlan_tf.evaluation.metrics import summarize
@@ -91,7 +92,11 @@ def fit(
     weights.restore(moments, model.graphs.get("first moments", lambda: weights.store(moments)))
     model.optimizer.learning_rate = rate * model.settings.learning_rate
     model.anneal(windows.steps * epochs)
-    return _Fit(model, windows, validation, job, name).run(epochs)
+    disk.tidy_up()
+    curve = _Fit(model, windows, validation, job, name).run(epochs)
+    del windows
+    disk.tidy_up()
+    return curve
 
 
 class _Fit:

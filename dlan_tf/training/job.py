@@ -4,6 +4,7 @@ from pathlib import Path
 
 import keras
 
+from dlan_tf.data import disk
 from dlan_tf.models.graphs import allows_xla
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.progress import SILENT, Progress
@@ -31,10 +32,12 @@ class Job:
 
     def build(self, make: Callable[..., Recommender]) -> Recommender:
         """Calls `make(dtype=...)` in the strategy's scope."""
+        disk.tidy_up()
         keras.utils.set_random_seed(self.seed)
         with self.devices.strategy.scope():
             model = make(dtype=self.devices.precision)
         model.graphs.ranking_xla = self.compiles(True)
+        disk.tidy_up()
         return model
 
     def compiles(self, pays: bool) -> bool:

@@ -77,6 +77,11 @@ class Catalog:
     time_step: int
     merges_stays: bool
 
+    def __post_init__(self) -> None:
+        # A model has its own copy of these.
+        for name in (*place_statistics.PER_PLACE, "link_place", "link_users"):
+            object.__setattr__(self, name, disk.set_aside(getattr(self, name)))
+
     @classmethod
     def of(
         cls,
@@ -221,7 +226,7 @@ class Catalog:
     @cached_property
     def hours(self) -> OpeningHours | None:
         """When the public places are open, if any says. Rules for dates are worked out up to 400 days from now."""
-        texts, first = self.opening_hours[: self.public], self.trained_until // local_time.DAY - 1
+        texts, first = self.opening_hours[: self.public], (self.trained_until or self.origin) // local_time.DAY - 1
         if not (texts != "").any():
             return None
         return OpeningHours.of(texts, first, max(int(time.time()) // local_time.DAY, first) + _CALENDAR_DAYS)

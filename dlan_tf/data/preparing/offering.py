@@ -1,6 +1,7 @@
 """Rearranges a catalog for what is on offer today. It needs no log, and the model no training."""
 
 import dataclasses
+import time
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from dlan_tf.data import local_time
 from dlan_tf.data.columns import CATEGORY, LATITUDE, LONGITUDE, NAME, OPENING_HOURS, PLACE
 from dlan_tf.data.preparing import place_statistics
 from dlan_tf.data.preparing.catalog import Catalog
+from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.zones import zones_of
 from dlan_tf.errors import InputError
 
@@ -24,7 +26,7 @@ def offering(catalog: Catalog, listings: pd.DataFrame | None = None) -> Catalog:
 
     def moved(values: np.ndarray) -> Any:
         """A place that nobody has visited has zeros."""
-        return np.concatenate([values, np.zeros_like(values[:1])])[old]
+        return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[old]
 
     def texts(name: str) -> pd.Index:
         return pd.Index(table[name].to_numpy(object)).astype(str)
@@ -53,6 +55,17 @@ def offering(catalog: Catalog, listings: pd.DataFrame | None = None) -> Catalog:
         has_listings=has_listings,
         ranks_all=False,
     )
+
+
+def of_listings(listings: pd.DataFrame, privacy: Privacy) -> Catalog:
+    """The catalog of a city that has no log yet. It has learned from nothing, so any check-in is later."""
+    blanks = {pd.Index: pd.Index([], dtype=str), np.ndarray: np.zeros(0, np.int32), int: 0, bool: False}
+    fields: dict[str, Any] = {field.name: blanks[field.type] for field in dataclasses.fields(Catalog)}  # type: ignore[index]
+    fields |= place_statistics.of_first_visits(*np.zeros((3, 0), np.int64), (0, 0), 0)
+    fields |= place_statistics.neutral(0) | {"recent_visitors": fields["recent_visitors"]}
+    fields |= {"min_visitors": privacy.min_visitors, "private_categories": pd.Index(privacy.categories)}
+    fields |= {"origin": local_time.monday_before(int(time.time())), "time_step": 1, "knows_visitors": True}
+    return offering(Catalog(**fields), listings)
 
 
 def listings_of(catalog: Catalog) -> pd.DataFrame | None:

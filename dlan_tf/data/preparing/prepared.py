@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data import disk
 from dlan_tf.data.check_ins import CheckIns
 from dlan_tf.data.columns import CATEGORY, LATITUDE, SPLIT
 from dlan_tf.data.preparing import protocols
@@ -21,7 +22,7 @@ from dlan_tf.data.reading import unchanged
 from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.reading.times import parse_time
-from dlan_tf.errors import InputError, check_choice
+from dlan_tf.errors import InputError, TooFewRows, check_choice
 
 
 def catalog_of(
@@ -29,6 +30,7 @@ def catalog_of(
 ) -> Catalog:
     """From a split's training rows."""
     options = {"links_all": listings is not None, "ranks_all": ranks_all, "merges_stays": split.merges_stays}
+    disk.tidy_up()
     catalog = Catalog.of(split.log, privacy, rows=split.train, **options)
     return catalog if listings is None else offering(catalog, listings)
 
@@ -62,7 +64,7 @@ class Prepared:
             for name, rows in (("validation", split.validation), ("test", split.test))
         }
         if not all(self.held_out.values()):
-            raise InputError("no held-out check-in is at a listed place. Check that the listings have the log's ids.")
+            raise TooFewRows("no held-out check-in is at a listed place. Check that the listings have the log's ids.")
 
     def __repr__(self) -> str:
         return f"Prepared({'; '.join(self.describe().splitlines())})"
@@ -173,6 +175,7 @@ def prepare(
     privacy = Privacy().changed(min_visitors, private_categories)
     own_split = {"split_column": split_column, "validation": validation, "test": test}
     check_ins, listings = read_log(check_ins, listings, privacy, **own_split)
+    disk.tidy_up()
     split = protocols.split(SortedCheckIns.of(check_ins), protocol, cuts)
     if SPLIT in check_ins:
         protocol = "own" if protocol == "time" else f"own-{protocol}"

@@ -20,7 +20,7 @@ _RESIDENTIAL = re.compile(
 )
 
 
-def _words(text: str) -> str:
+def words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
@@ -36,14 +36,14 @@ class Privacy:
         if min_visitors is not None and not (isinstance(min_visitors, numbers.Integral) and min_visitors >= 1):
             raise InputError(f"--min-visitors must be a whole number, 1 or more. Received: {min_visitors!r}.")
         names = (*self.categories, *([categories] if isinstance(categories, str) else categories))
-        if not all(isinstance(name, str) and _words(name) for name in names):
+        if not all(isinstance(name, str) and words(name) for name in names):
             raise InputError(f"--private-category takes the name of a category. Received: {categories!r}.")
         return type(self)(int(min_visitors or self.min_visitors), tuple(dict.fromkeys(names)))
 
     def is_residential(self, categories: Iterable[str]) -> np.ndarray:
         """Letter case and punctuation do not matter. Of a path such as `Community > Residence`, any part counts."""
-        added = set(map(_words, self.categories))
-        parts = ([*map(_words, {name, *name.split(">")})] for name in categories)
+        added = set(map(words, self.categories))
+        parts = ([*map(words, {name, *name.split(">")})] for name in categories)
         return np.array([any(part in added or _RESIDENTIAL.fullmatch(part) for part in own) for own in parts], bool)
 
     def is_frequented(self, visitors: np.ndarray, casual_visitors: np.ndarray) -> np.ndarray:
@@ -51,5 +51,5 @@ class Privacy:
 
     def unmatched(self, categories: Iterable[str]) -> list[str]:
         """The added names that none of these categories has."""
-        known = {_words(part) for name in categories for part in (name, *name.split(">"))}
-        return [name for name in self.categories if _words(name) not in known]
+        known = {words(part) for name in categories for part in (name, *name.split(">"))}
+        return [name for name in self.categories if words(name) not in known]

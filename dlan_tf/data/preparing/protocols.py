@@ -10,7 +10,7 @@ from dlan_tf.data.columns import PARTS, SPLIT
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import filters
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
-from dlan_tf.errors import InputError, check_choice
+from dlan_tf.errors import InputError, TooFewRows, check_choice
 
 PAPER_CHECK_INS = 100
 TRAJECTORY_LENGTH = 3
@@ -135,8 +135,10 @@ def split(log: SortedCheckIns, protocol: str, cuts: Cuts = None) -> Split:
     parts = _own(log, protocol, cuts) if is_own else PROTOCOLS[protocol](log, cuts)
     train, validation, test = (int(part.sum()) for part in (parts.train, parts.validation, parts.test))
     if train < MIN_TRAINING_ROWS or not validation or not test:
-        advice = "Check your split" if is_own else "Move --split-at" if cuts else "Give a longer log"
-        raise InputError(
+        advice = (
+            "Check your split" if is_own else "Move --split-at" if cuts else "Give a longer log, or pass --from starter"
+        )
+        raise TooFewRows(
             f'the log is too small to split: the protocol "{protocol}" leaves {train} training rows, {validation} '
             f"validation and {test} test queries from {iso(log.time.min())} to {iso(log.time.max())}, and needs "
             f"{MIN_TRAINING_ROWS}, 1 and 1. {advice}."

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dlan_tf.data.columns import STRING
 from dlan_tf.data.preparing import place_statistics
 from dlan_tf.data.preparing.privacy import CASUAL_VISITS, Privacy
+from dlan_tf.data.texts import as_arrow
 
 # Before the names of its arrays, which lie beside the weights.
 PREFIX = "catalog:"
@@ -27,9 +27,7 @@ def to_arrays(fields: dict[str, Any]) -> dict[str, np.ndarray]:
     arrays, singles = {}, {}
     for name, value in fields.items():
         if isinstance(value, pd.Index):
-            texts = pa.concat_arrays(
-                [pa.array([], pa.large_string()), *pa.chunked_array(pa.array(value.astype(STRING))).chunks]
-            )
+            texts = pa.concat_arrays([as_arrow(value)])  # a copy that starts at the first of its bytes
             arrays[name + _STARTS] = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1)
             arrays[name] = np.frombuffer(texts.buffers()[2], np.uint8, arrays[name + _STARTS][-1])
         else:

@@ -35,6 +35,7 @@ from dlan_tf.data.local_time import to_clock
 from dlan_tf.data.preparing import filters
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
+from dlan_tf.data.texts import positions_in
 
 WINDOW = 256
 PER_CHECK_IN = ("place", "time", "place_draw", "sent_latitude", "sent_longitude", "sent_category")
@@ -75,7 +76,7 @@ class Encoded:
     @classmethod
     def of(cls, log: SortedCheckIns, catalog: Catalog) -> Self:
         """A private place is unknown to all but its visitors, as it would be in serving."""
-        users, places = catalog.user_ids.get_indexer(log.user_ids), catalog.place_ids.get_indexer(log.place_ids)
+        users, places = positions_in(catalog.user_ids, log.user_ids), positions_in(catalog.place_ids, log.place_ids)
         hides = catalog.knows_visitors and not catalog.ranks_all
 
         def encoded(part: SortedCheckIns) -> Arrays:
@@ -181,4 +182,4 @@ class Queries:
         return self.encoded.cut(np.resize(rows, size)[share], count[share], WINDOW, 1, held_out=True)
 
     def batches(self, size: int = 32) -> Iterator[Batch]:
-        return (self.batch(step, size) for step in range(-(-len(self) // size)))
+        return (self.batch(part.start, size) for part in disk.between(range(-(-len(self) // size) + 1)))

@@ -22,6 +22,7 @@ from dlan_tf.data.reading.skipping import Skipped
 
 def clean(rows: Rows, places: Rows | None, settings: Settings) -> tuple[CheckIns, list[str]]:
     """Returns the check-ins, and a line for each option that had nothing to apply to."""
+    disk.tidy_up()
     skipped, text, position = Skipped(rows), {USER: read_ids(rows, USER)}, positions.read_position(rows)
     skipped.add("no_user", text[USER].is_empty())
     wrong_sign = np.zeros(len(rows), bool)

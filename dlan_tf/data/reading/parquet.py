@@ -43,7 +43,10 @@ def read_parquet(content: pa.NativeFile, packed_size: int, source: str, wanted: 
                 sizes[index] += _spelt_out_size(piece)
                 check_unpacked_size(sizes[index], packed_size, source)
                 pieces.append(piece)
-        return pa.chunked_array(pieces or [pa.nulls(0)])
+        column = pa.chunked_array(pieces or [pa.nulls(0)])
+        # Spark writes its timestamps so by default. They are in UTC, and the file has no way to say it.
+        is_sparks = metadata.schema.column(index).physical_type == "INT96" and pa.types.is_timestamp(column.type)
+        return column.cast(pa.timestamp(column.type.unit, "UTC")) if is_sparks else column
 
     starts = [0, *itertools.accumulate(group.num_rows for group in every_group)]
     runs = itertools.groupby(range(len(every_group)), lambda group: starts[group] // disk.PART_ROWS)

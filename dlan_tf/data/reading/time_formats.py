@@ -128,6 +128,11 @@ def _next_shape(text: pa.ChunkedArray, tried: dict[str, str]) -> str | None:
 
 
 def _from_iso(text: pa.ChunkedArray) -> Times:
+    for zone in ("UTC", None):
+        # Arrow is twenty times as quick, but reads all or nothing.
+        with contextlib.suppress(pa.ArrowInvalid):
+            text[:100].cast(pa.timestamp("us", zone))
+            return from_timestamps(text.cast(pa.timestamp("us", zone)))
     text = pc.replace_substring_regex(text, r" ?(UTC|GMT|z)$", "Z")
     is_iso = values.matches(text, r"^\d{4}-\d\d?-\d")
     is_utc = values.matches(text, r"\d[T ]\d.*(Z|[-+]\d\d?(:?\d\d)?)$")

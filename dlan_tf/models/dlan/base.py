@@ -56,11 +56,13 @@ class DLAN(Recommender, stored_as="DLAN"):
     def __init__(self, *args: Any, matching: str = "", name: str = "dlan", **kwargs: Any) -> None:
         super().__init__(*args, name=name, **kwargs)
 
-    def create_shared_layers(self, longest: tuple[float, float], categories: int, scale: float) -> None:
+    def create_shared_layers(self, longest: tuple[float, float], categories: int, scale: float, ids: int) -> None:
+        """Only the first `ids` users and places have a vector of their own."""
         settings, users, dtype = self.settings, self.tensors.users, self.dtype_policy
         d, bounds = settings.d, longest if settings.intervals else None
+        self.own_vectors = [min(size, ids) for size in (users, self.tensors.places)]
         self.embedding = CheckInEmbedding(
-            users, self.tensors.places, d, categories, scale, dtype=dtype, name="embedding"
+            self.own_vectors[0], self.own_vectors[1], d, categories, scale, dtype=dtype, name="embedding"
         )
         self.dropout = keras.layers.Dropout(settings.dropout, dtype=dtype, name="dropout")
         self.attention = IntervalAttention(d, settings.heads, bounds, dtype=dtype, name="attention")
@@ -69,9 +71,8 @@ class DLAN(Recommender, stored_as="DLAN"):
             self.friends = UserSimilarity(pool, d, settings.friends, settings.mix, dtype=dtype, name="friends")
 
     def embed(self, context: Context, training: bool) -> Tensor:
-        return self.dropout(
-            self.embedding(context.user, context.place, context.hour, context.category), training=training
-        )
+        user, place = map(ops.minimum, (context.user, context.place), self.own_vectors)
+        return self.dropout(self.embedding(user, place, context.hour, context.category), training=training)
 
     def tallies(self, context: Context, state: Any, target: Tensors) -> list[Tensor]:
         if not self.settings.friends:

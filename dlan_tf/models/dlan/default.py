@@ -33,11 +33,13 @@ class DefaultSettings(DLANSettings):
         hidden: The width of the revisit network. The discovery network has half of it.
         revisit_features: Whether the model sees more of a past check-in than its vector.
         points: How many queries of a window also learn with a simulated position. With 0, Bayes's rule serves.
+        id_vectors: So many of the busiest users and places get a vector of their own, which tends to learn by heart.
     """
 
     hidden: int = 32
     revisit_features: bool = True
     points: int = POINTS
+    id_vectors: int = 0
     learning_rate: float = 0.012
     weight_decay: float = 0.05
     hide_time: float = 0.3
@@ -79,7 +81,7 @@ class DefaultDLAN(DLAN, stored_as="dlan-pointer"):
     @property
     def weight_decay(self) -> float:
         """A small log has few steps in which to decay, and most need of it."""
-        return self.settings.weight_decay * min(max(SMALL_LOG_ROWS / int(self.catalog.check_ins.sum()), 1), 8)
+        return self.settings.weight_decay * min(max(SMALL_LOG_ROWS / int(self.catalog.check_ins.sum() or 1), 1), 8)
 
     def create_layers(self) -> None:
         d, hidden, dtype = self.settings.d, self.settings.hidden, self.dtype_policy
@@ -88,7 +90,7 @@ class DefaultDLAN(DLAN, stored_as="dlan-pointer"):
             return Dense(units, activation, dtype=dtype, name=name)
 
         # The intervals are logarithms here, so their bounds need not follow the data.
-        self.create_shared_layers((1.0, 1.0), self.tensors.categories, scale=0.05)
+        self.create_shared_layers((1.0, 1.0), self.tensors.categories, scale=0.05, ids=self.settings.id_vectors)
         self.situation = FeatureDense(d, dtype=dtype, name="situation")
         self.widen, self.narrow, self.pointer = dense(2 * d, "widen", "relu"), dense(d, "narrow"), dense(d, "pointer")
         self.revisit = PairNetwork(hidden, dtype=dtype, name="revisit")
@@ -159,7 +161,7 @@ class DefaultDLAN(DLAN, stored_as="dlan-pointer"):
     def _would_be_public(self, places: Tensor) -> Tensor:
         """To the model in use, a place that is not listed would be public only through its other visitors."""
         catalog = self.catalog
-        least = 0 if catalog.has_listings else 1 if catalog.ranks_all else catalog.min_visitors
+        least = -1 if catalog.has_listings else 1 if catalog.ranks_all else catalog.min_visitors
         return ops.logical_and(places < catalog.public, self.tensors.take("visitors", places) > least)
 
     def _point_losses(

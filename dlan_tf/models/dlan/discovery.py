@@ -127,6 +127,7 @@ class Discovery(Layer):
     def features(self, query: DiscoveryQuery, places: Tensor, own: Any = 0.0, point: Point | None = None) -> tuple:
         """The coarse and the fine features, each `(B, Q or 1, C)`, of `(B, C)` places."""
         tensors, constants, visited = self.tensors, self.constants, query.first_visits
+        own = own if tensors.catalog.trained_until else 0.0  # with no log, no target is counted
         category, position = tensors.take("category", places), tensors.locate(places)
         km2, here_km2 = (squared_chords(ops.transpose(x, [2, 0, 1]), position) for x in (query.positions, query.here))
         count = ops.sum(visited, axis=2, keepdims=True)
@@ -207,8 +208,9 @@ def _category_statistics(catalog: Catalog, prior_visitors: float) -> dict[str, n
     seen, places = (np.bincount(catalog.category[public], x, kinds) for x in (np.log1p(catalog.visitors[public]), None))
     usual = max(seen.sum() / places.sum(), 1e-6)
     rhythm = np.stack([np.bincount(catalog.category, wave, kinds) for wave in catalog.rhythm.T], axis=1)
+    counts = visitors if visitors.any() else places
     return {
-        "category_share": (np.maximum(visitors, 0.5) / max(visitors.sum(), 1))[catalog.category],
+        "category_share": (np.maximum(counts, 0.5) / max(counts.sum(), 1))[catalog.category],
         "category_appeal": np.log((seen + prior_visitors * usual) / (places + prior_visitors) / usual)[
             catalog.category
         ],

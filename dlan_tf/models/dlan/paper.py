@@ -60,7 +60,7 @@ class PaperDLAN(DLAN, stored_as="dlan-paper"):
 
     def create_layers(self) -> None:
         longest = self.catalog.longest_intervals
-        self.create_shared_layers(longest, categories=0, scale=0.3)
+        self.create_shared_layers(longest, categories=0, scale=0.3, ids=max(self.tensors.users, self.tensors.places))
         longest_km = longest[1] if self.settings.intervals else None
         self.matching = AttentionMatching(self.settings.d, longest_km, dtype=self.dtype_policy, name="matching")
 

@@ -17,6 +17,7 @@ from dlan_tf.data.preparing.prepared import catalog_of, describe_places
 from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded, Queries
+from dlan_tf.data.texts import positions_in
 from dlan_tf.evaluation.evaluate import later_queries
 from dlan_tf.models.recommender import Recommender
 from dlan_tf.runs.folder import Run
@@ -123,7 +124,7 @@ def nightly_rate(earlier: Recommender, log: SortedCheckIns) -> float:
 
 def newest_rows(earlier: Recommender, log: SortedCheckIns, least_replay: int = FULL_ROWS) -> np.ndarray:
     """Marks the rows that are new to a model, as many of the latest others, and all of its newcomers'."""
-    is_newcomer = (earlier.catalog.user_ids.get_indexer(log.user_ids) < 0)[log.user]
+    is_newcomer = (positions_in(earlier.catalog.user_ids, log.user_ids) < 0)[log.user]
     later = int((log.time > earlier.trained_until).sum())
     oldest = max(len(log) - later - max(later, least_replay), 0)
     return is_newcomer | (log.time >= disk.nth_smallest(log.time, oldest))

@@ -9,6 +9,7 @@ from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.ordering import stable_order
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.data.preparing.windows import Encoded
+from dlan_tf.data.texts import positions_in
 from dlan_tf.errors import InputError, NotSaved
 
 MOVED_KM, MOVED_SHARE = 1.0, 0.3
@@ -20,9 +21,11 @@ _ADVICE = "If that is meant, pass --allow-log-changes; for another city, --new-c
 
 def check_log(earlier: Catalog, catalog: Catalog, log: SortedCheckIns) -> None:
     """`catalog` is that of the whole `log`."""
+    if not earlier.trained_until:  # it had listings alone
+        return
     visited = earlier.place_ids[earlier.visitors > 0]
     for kind, old, new in (("users", earlier.user_ids, log.user_ids), ("places", visited, log.place_ids)):
-        if 2 * (kept := int(old.isin(new).sum())) < len(old):
+        if 2 * (kept := int((positions_in(new, old) >= 0).sum())) < len(old):
             raise InputError(
                 f"the log has only {kept:,} of the earlier run's {len(old):,} {kind}, and the others would leave the "
                 f"model. Give the whole current log. {_ADVICE}"
@@ -53,7 +56,7 @@ def _previous_visit(log: SortedCheckIns) -> np.ndarray:
 
 
 def _moved_places(earlier: Catalog, catalog: Catalog) -> str:
-    new = catalog.place_ids.get_indexer(earlier.place_ids)
+    new = positions_in(catalog.place_ids, earlier.place_ids)
     old, new = np.flatnonzero(new >= 0), new[new >= 0]
     steps = on_globe(earlier.latitude[old], earlier.longitude[old]) - on_globe(
         catalog.latitude[new], catalog.longitude[new]
@@ -75,7 +78,7 @@ def _lost_habits(earlier: Catalog, is_revisit: np.ndarray, is_new: np.ndarray) -
 
 def _against_earlier_hours(earlier: Catalog, log: SortedCheckIns, angle: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Each first visit's time of day against that of its place's first visits, as the earlier catalog has them."""
-    place = earlier.place_ids.get_indexer(log.place_ids)[log.place[rows]]
+    place = positions_in(earlier.place_ids, log.place_ids)[log.place[rows]]
     daily = earlier.rhythm[:, 0] + 1j * earlier.rhythm[:, len(earlier.rhythm_hours)]
     return (np.exp(1j * angle[rows]) * np.conj(daily[place]) / earlier.visitors[place].clip(min=1))[place >= 0]
 

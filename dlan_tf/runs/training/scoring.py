@@ -42,8 +42,8 @@ def score(model: Recommender, held_out: Mapping[str, Queries], curve: Curve, job
         "epochs": curve,
         "versions": versions(),
     }
-    predictions = pd.concat([part.assign(part=name) for name, part in parts.items()])
-    run = Run(metrics, predictions.drop(columns=[LISTED, LISTED + WITHOUT_TIME]))
+    kept = [part.drop(columns=[LISTED, LISTED + WITHOUT_TIME]).assign(part=name) for name, part in parts.items()]
+    run = Run(metrics, pd.concat(kept or [pd.DataFrame({"part": pd.Series([], dtype=str)})]))
     run.model = model
     return run
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import dlan_tf
+from dlan_tf.data import disk
 from dlan_tf.data.columns import SPLIT
 from dlan_tf.data.local_time import iso
 from dlan_tf.data.preparing import protocols
@@ -16,15 +17,16 @@ from dlan_tf.data.preparing.prepared import prepare, read_log
 from dlan_tf.data.preparing.privacy import Privacy
 from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.data.summary import format_summary
-from dlan_tf.errors import InputError, check_choice
-from dlan_tf.models.recommender import Recommender
+from dlan_tf.errors import InputError, TooFewRows, check_choice
+from dlan_tf.models.dlan.starter import Starter
 from dlan_tf.models.registry import MODELS, Model, label_of
 from dlan_tf.models.saving import load_model
 from dlan_tf.progress import Progress
-from dlan_tf.runs.folder import FORMAT_VERSION, Run, load_run
+from dlan_tf.runs.folder import Run
 from dlan_tf.runs.training import unfinished
 from dlan_tf.runs.training.fine_tune import FineTuning
-from dlan_tf.runs.training.new_run import NewRun
+from dlan_tf.runs.training.new_run import STARTER, NewRun
+from dlan_tf.runs.training.unscored import first_day, with_listings
 from dlan_tf.training.cluster import XLA_CHOICES
 from dlan_tf.training.devices import choose_devices
 from dlan_tf.training.job import Job
@@ -74,6 +76,7 @@ def train(
         settings: Changes to the model's settings, such as `{"epochs": 5}`.
         from_run: An earlier run to fine-tune. `check_ins` is then the whole current log. Its newest rows are held out
             at first, and a model that is worse on them than the earlier one raises `NotSaved`.
+            Or `"starter"`: the model in the package, as with `new_city`. With `listings`, it needs no `check_ins`.
         new_city: The log is another one than the earlier run's. Only the shared weights pass on.
         fit: If false, the earlier weights stay as they are. With `listings`, `check_ins` may then be `None`.
         allow_log_changes: Goes on even if the log lacks most of the earlier one, or its places or hours have moved.
@@ -94,60 +97,50 @@ def train(
     with devices.watching(), contextlib.ExitStack() as stack:
         with devices.together():
             _check_options(job, out, protocol, max_queries)
-            if from_run is None and (new_city or not fit or allow_log_changes):
-                raise InputError(
-                    "--new-city, --no-fit and --allow-log-changes are about an earlier run. Give --from too."
-                )
             own_split = {"split_column": split_column, "validation": validation, "test": test}
-            splits = (
-                split_at or (protocol, history) != ("time", "all") or any(x is not None for x in own_split.values())
-            )
-            if from_run is not None and (model in MODELS or (splits and not new_city)):
-                raise InputError(
-                    "--from keeps the earlier model and holds out the new rows. Leave out --model, and, unless it is "
-                    "a --new-city, --protocol, --history and the options that split."
-                )
+            splits = bool(split_at) or (protocol, history) != ("time", "all")
+            splits |= any(part is not None for part in own_split.values())
+            is_starter = isinstance(from_run, str) and from_run == STARTER
+            _check_start(from_run, model, new_city or is_starter, fit, allow_log_changes, splits)
             if out and devices.is_chief:
                 stack.enter_context(unfinished.claim(out))
-            earlier = None if from_run is None else load_model(from_run, model)
+            earlier: Any = Starter.load() if is_starter else None if from_run is None else load_model(from_run, model)
+            privacy = Privacy().changed(min_visitors, private_categories)
+            plan: NewRun | FineTuning | Run
             if check_ins is None:
-                changes = settings or new_city or min_visitors or private_categories
-                if fit or earlier is None or listings is None or changes:
+                changes = fit or settings or new_city or min_visitors or private_categories
+                if earlier is None or listings is None or splits or (changes and not is_starter):
                     raise InputError(
-                        "give DATA, the check-ins. Only --from RUN --no-fit --listings FILE, alone, needs none."
+                        "give DATA, the check-ins. Only --listings FILE needs none, with --from starter or with "
+                        "--from RUN --no-fit."
                     )
-                run = with_listings(Path(from_run or ""), earlier, listings)
-                if out and devices.is_chief:
-                    run.save(out, scratch=job.checkpoints)
-                return run
-            check_ins, listings = read_log(
-                check_ins, listings, Privacy().changed(None, private_categories), **own_split
-            )
-            plan: NewRun | FineTuning
-            if earlier is None or new_city:
-                rules = {"listings": listings, "min_visitors": min_visitors, "private_categories": private_categories}
-                rules |= {"split_column": SPLIT if SPLIT in check_ins else None, "history": history}
-                data = prepare(check_ins, protocol, split_at=split_at, seed=seed, **rules)
-                plan = NewRun(data, earlier if earlier is not None else label_of(model or "dlan"), settings, fit)
+                listings = read_listings(listings)
+                if is_starter:
+                    plan = first_day(None, listings, privacy, settings, job)
+                else:
+                    plan = with_listings(Path(from_run or ""), earlier, listings)
             else:
-                privacy = earlier.catalog.privacy.changed(min_visitors, private_categories)
-                plan = FineTuning(earlier, check_ins, settings, privacy, listings, fit, allow_log_changes)
-        fingerprint = plan.log.fingerprint()
-        rows = f"{len(plan.log):,} check-ins with fingerprint {fingerprint}"
-        resumed = _begin(job, plan.recipe | {"data": rows, "seed": seed, "fit": fit})
-        report.note(f"{format_summary(plan.log.summary)}\n{plan.describe()}\nStrategy: {devices}.")
-        run = plan.run(job, max_queries)
-        run.metrics |= {
-            "replicas": devices.replicas,
-            "strategy": devices.name,
-            "precision": devices.precision,
-            "resumed": resumed,
-            "settings": dataclasses.asdict(run.model.settings),
-            "data": {**plan.log.summary, "fingerprint": fingerprint},
-            "listings": None if listings is None else listings.attrs["summary"],
-            "trained_until": iso(run.model.trained_until),
-            "seconds": round(time.perf_counter() - began, 1),
-        }
+                check_ins, listings = read_log(check_ins, listings, privacy, **own_split)
+                if earlier is None or new_city or is_starter:
+                    rules = {"listings": listings, "min_visitors": min_visitors, "history": history}
+                    rules |= {
+                        "private_categories": private_categories,
+                        "split_column": SPLIT if SPLIT in check_ins else None,
+                    }
+                    try:
+                        data = prepare(check_ins, protocol, split_at=split_at, seed=seed, **rules)
+                        plan = NewRun(data, label_of(model or "dlan") if earlier is None else earlier, settings, fit)
+                    except TooFewRows:
+                        if splits or not is_starter:
+                            raise
+                        report.note("Too few check-ins can be held out, so the starter's weights stay as they are.")
+                        plan = first_day(check_ins, listings, privacy, settings, job)
+                else:
+                    privacy = earlier.catalog.privacy.changed(min_visitors, private_categories)
+                    plan = FineTuning(earlier, check_ins, settings, privacy, listings, fit, allow_log_changes)
+        run = plan if isinstance(plan, Run) else _carried_out(plan, job, max_queries)
+        run.metrics["listings"] = None if listings is None else listings.attrs["summary"]
+        run.metrics["seconds"] = round(time.perf_counter() - began, 1)
         # No worker reports success before the run is saved.
         with devices.together():
             if out and devices.is_chief:
@@ -156,14 +149,35 @@ def train(
     return run
 
 
-def with_listings(folder: Path, earlier: Recommender, listings: Any) -> Run:
-    """An earlier run with other listings. It has no new rows, so the figures stay, and say whose they are."""
-    run, listings = load_run(folder), read_listings(listings)
-    describes = f"the earlier run, with its own listings: {run.metrics.get('describes', 'see there')}"
-    changes = {"format_version": FORMAT_VERSION, "describes": describes, "listings": listings.attrs["summary"]}
-    run = Run(run.metrics | changes, run.predictions)
-    run.model = earlier.served(listings)
+def _carried_out(plan: NewRun | FineTuning, job: Job, max_queries: int | None) -> Run:
+    devices, fingerprint = job.devices, plan.log.fingerprint()
+    rows = f"{len(plan.log):,} check-ins with fingerprint {fingerprint}"
+    resumed = _begin(job, plan.recipe | {"data": rows, "seed": job.seed, "fit": plan.fits})
+    job.progress.note(f"{format_summary(plan.log.summary)}\n{plan.describe()}\nStrategy: {devices}.")
+    run = plan.run(job, max_queries)
+    disk.tidy_up()
+    run.metrics |= {
+        "replicas": devices.replicas,
+        "strategy": devices.name,
+        "precision": devices.precision,
+        "resumed": resumed,
+        "settings": dataclasses.asdict(run.model.settings),
+        "data": {**plan.log.summary, "fingerprint": fingerprint},
+        "trained_until": iso(run.model.trained_until),
+    }
     return run
+
+
+def _check_start(
+    from_run: Any, model: Model | None, new_city: bool, fit: bool, log_changes: bool, splits: bool
+) -> None:
+    if from_run is None and (new_city or not fit or log_changes):
+        raise InputError("--new-city, --no-fit and --allow-log-changes are about an earlier run. Give --from too.")
+    if from_run is not None and (model in MODELS or (model and from_run == STARTER) or (splits and not new_city)):
+        raise InputError(
+            "--from keeps the earlier model and holds out the new rows. Leave out --model, and, unless it is "
+            "a --new-city, --protocol, --history and the options that split."
+        )
 
 
 def _check_options(job: Job, out: Path | None, protocol: str, max_queries: int | None) -> None:
