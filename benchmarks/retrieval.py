@@ -75,7 +75,7 @@ def main() -> None:
         points = [{"latitude": y, "longitude": x} if has_point else {} for y, x in degrees_of(queries) + noise]
         requests, figures, lists = list(requests_of(queries, [fields | point for point in points])), {}, []
         for name, each in models.items():
-            served_outcomes(Ranker.of(each), queries, requests[:1], 10)
+            Ranker.of(each).answer(requests[:1])
             began = time.process_time()
             frame = served_outcomes(Ranker.of(each), queries, requests, 20)
             milliseconds = 1000 * (time.process_time() - began) / len(queries)

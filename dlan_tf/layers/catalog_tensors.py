@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -14,6 +14,12 @@ from dlan_tf.layers.geometry import squared_chords
 MOST_LANDMARKS = 8192
 
 
+class Runs(NamedTuple):
+    """`(B, n)` runs of places, as `hold_in_runs` has laid them out. They stand for `(B, n * length)` places."""
+
+    numbers: Tensor
+
+
 def _integers() -> str:
     """TensorFlow keeps int32 variables on the host, where a program compiled for a GPU cannot read them."""
     if not ON_TENSORFLOW:
@@ -21,6 +27,12 @@ def _integers() -> str:
     import tensorflow as tf
 
     return "int64" if tf.config.get_visible_devices("GPU") else "int32"
+
+
+def joined_runs(values: Tensor) -> Tensor:
+    """`(..., B, n, length)` to `(..., B, n * length)`."""
+    *others, _, count, length = values.shape
+    return ops.reshape(values, [*others, -1, (count or ops.shape(values)[-2]) * length])
 
 
 class CatalogTensors(Layer):
@@ -54,8 +66,14 @@ class CatalogTensors(Layer):
             dtype = "float32" if values.dtype.kind == "f" else _integers()
             self.tables[name] = keras.Variable(np.asarray(values, dtype), None, dtype, False, autocast=False, name=name)
 
-    def take(self, name: str, rows: Tensor | slice = slice(None), axis: int = 0) -> Tensor:
+    def hold_in_runs(self, runs: np.ndarray, names: list[str]) -> None:
+        """Copies tables in the order of `(runs, length)` places. A run is looked up as quickly as one place."""
+        self.hold(**{f"{name}_in_runs": self.tables[name].numpy()[..., runs] for name in names if name in self.tables})
+
+    def take(self, name: str, rows: Tensor | slice | Runs = slice(None), axis: int = 0) -> Tensor:
         """Rows of a table, in float32 or int32. A slice costs no gather, and stands for `(1, n)` rows."""
+        if isinstance(rows, Runs):
+            return joined_runs(self.take(f"{name}_in_runs", rows.numbers, axis))
         table = self.tables[name]
         if isinstance(rows, slice):
             values = ops.expand_dims(table[:, rows] if axis else table[rows], axis)

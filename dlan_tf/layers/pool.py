@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from keras import ops
 
 from dlan_tf.data.preparing.place_tree import FAN
 from dlan_tf.layers.base import Tensor, gather
-from dlan_tf.layers.catalog_tensors import CatalogTensors
+from dlan_tf.layers.catalog_tensors import CatalogTensors, Runs
 from dlan_tf.layers.rows import flat_index, pick
 
 # Why a leaf was retrieved. A query's scores are normalised without the later kinds, so that a filter changes none.
@@ -47,6 +46,8 @@ class Pool:
 class RetrievedPool(Pool):
     """The places of some leaves of the `PlaceTree`.
 
+    `numbers` are the `(B, width)` places.
+
     Args:
         found: For each reason, `(B, n)` leaves. They may repeat.
         log_rest: `(B, 1)` each: for the user and for the point, the log of the weight of all that was not retrieved.
@@ -65,10 +66,11 @@ class RetrievedPool(Pool):
         is_repeat = ops.pad(ops.equal(self._leaves[:, 1:], self._leaves[:, :-1]), [(0, 0), (1, 0)])
         places = tensors.take("tree_leaves", self._leaves)
         reason = ops.where((places < 0) | ops.expand_dims(is_repeat, 2), _NOT_AT_ALL, ops.expand_dims(tagged % 4, 2))
-        self._reason, self.places = (ops.reshape(x, [-1, self.width]) for x in (reason, ops.maximum(places, 0)))
+        self._reason, self.numbers = (ops.reshape(x, [-1, self.width]) for x in (reason, ops.maximum(places, 0)))
+        self.places = Runs(self._leaves)
 
     def places_at(self, columns: Tensor) -> Tensor:
-        return pick(self.places, columns)
+        return pick(self.numbers, columns)
 
     def columns_of(self, places: Tensor, rows: Tensor = None) -> Tensor:
         public, span = self.tensors.public, self.tensors.tables["tree_leaves"].shape[0]
@@ -85,7 +87,3 @@ class RetrievedPool(Pool):
 
     def only(self, values: Tensor, up_to: int, otherwise: Any) -> Tensor:
         return ops.where(self._reason <= up_to, values, otherwise)
-
-
-def children_of(nodes: Tensor) -> Tensor:
-    return ops.reshape(ops.expand_dims(nodes, 2) * FAN + np.arange(FAN, dtype=np.int32), [-1, nodes.shape[1] * FAN])

@@ -21,7 +21,7 @@ from dlan_tf.internals import whole_file
 from dlan_tf.layers.base import Tensor, as_float
 from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context, Narrowing
-from dlan_tf.layers.pool import Pool
+from dlan_tf.layers.pool import Pool, RetrievedPool
 from dlan_tf.layers.rows import pick
 from dlan_tf.models import awaiting, evidence, format_1, losses, ranking, weights
 from dlan_tf.models.losses import Tensors
@@ -183,7 +183,7 @@ class Recommender(Trainable):
         if context.allowed is not None or self.catalog.has_listings:
             others = ops.ones_like(values[:, : -key.shape[1]], "bool") if context.allowed is None else context.allowed
             values = ops.where(ops.concatenate([others, own], axis=1), values, 0.0)
-        return Scores(values, ops.concatenate([pool.places, key], axis=1) if context.pool else key, pool)
+        return Scores(values, ops.concatenate([pool.numbers, key], 1) if isinstance(pool, RetrievedPool) else key, pool)
 
     def call(self, window: Tensors) -> Tensor:
         """The scores with a column for every public place, however many there are."""

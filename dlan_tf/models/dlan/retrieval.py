@@ -4,7 +4,6 @@ It walks down a `PlaceTree`. A node gets the coarse score of an average place of
 the weight of the others is added up, so that scores stay probabilities over the whole catalog.
 """
 
-import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +11,10 @@ from keras import ops
 
 from dlan_tf.data.preparing.place_tree import FAN
 from dlan_tf.layers.base import MASKED, Tensor, per_entry
+from dlan_tf.layers.catalog_tensors import joined_runs
 from dlan_tf.layers.context import Context, Narrowing
 from dlan_tf.layers.geometry import squared_chords
-from dlan_tf.layers.pool import RetrievedPool, children_of
+from dlan_tf.layers.pool import RetrievedPool
 from dlan_tf.layers.rows import pick
 from dlan_tf.models import evidence
 
@@ -27,6 +27,7 @@ CONSTANTS = {
     "opened_leaves": 320,
 }
 _FACTS = ("log_count", "spread_km2", "reach_km", "popularity", "wide_spacing", "category_appeal")
+_OF_A_POOL = ["position", "visitors", "wide", "category_appeal", "category", "hours_of_place"]
 
 
 class Retrieval:
@@ -38,16 +39,21 @@ class Retrieval:
         counts = tree.counts()
         log_count = np.where(counts > 0, np.log(counts.clip(1)), MASKED)
         means = np.log(tree.means(weight).clip(0.5)), tree.means(wide), tree.means(category_appeal / (weight + 0.5))
+        self.levels = [len(tree.slots) // size for size in tree.sizes]
+        self.no_leaf = self.levels[-1] - 1
+        # Below the top, a node's children are one row of their level's table.
+        top, *lower = np.split(
+            np.stack([*centres, log_count, spread_km2, reach_km, *means]), np.cumsum(self.levels[:-1]), 1
+        )
+        self.tensors.hold_in_runs(tree.slots.reshape(-1, FAN).clip(min=0), _OF_A_POOL)
         self.tensors.hold(
-            tree_position=centres,
-            tree_facts=np.stack([log_count, spread_km2, reach_km, *means], axis=1),
+            tree_0=top,
+            **{f"tree_{level}": nodes.reshape(len(top), -1, FAN) for level, nodes in enumerate(lower, 1)},
             tree_leaves=tree.slots.reshape(-1, FAN),
             tree_slot=np.argsort(tree.slots)[-catalog.public :],
             public_share=np.bincount(catalog.category[: catalog.public], minlength=self.tensors.categories)
             / catalog.public,
         )
-        self.levels = [len(tree.slots) // size for size in tree.sizes]
-        self.no_leaf = self.levels[-1] - 1
 
     def pool(self, context: Context, query: "DiscoveryQuery", narrowing: Narrowing | None, power: Any) -> RetrievedPool:
         anchors, point = self.discovery.anchors(context, query), context.point
@@ -85,15 +91,16 @@ class Retrieval:
 
     def _walk(self, logits_of: Any) -> tuple[Tensor, Tensor]:
         """The best `(B, n)` leaves, and the log of the weight of the rest."""
-        nodes, rest = ops.expand_dims(ops.arange(self.levels[0], dtype="int32"), 0), []
-        for start, size in zip(itertools.accumulate([0, *self.levels]), self.levels, strict=False):
-            nodes = children_of(nodes) if start else nodes
-            facts = dict(zip(_FACTS, ops.unstack(self.tensors.take("tree_facts", nodes + start), axis=2), strict=True))
-            logits = logits_of(self.tensors.take("tree_position", nodes + start, axis=1), facts) + facts["log_count"]
-            opened = self.constants.opened_leaves if size == self.levels[-1] else self.constants.opened_nodes
-            best, columns = ops.top_k(logits, min(opened, nodes.shape[1]))
+        nodes, rest = None, []
+        for level in range(len(self.levels)):
+            name = f"tree_{level}"
+            table = joined_runs(self.tensors.take(name, nodes, 1)) if level else self.tensors.take(name, axis=1)
+            facts = dict(zip(_FACTS, ops.unstack(table[3:]), strict=True))
+            logits = logits_of(table[:3], facts) + facts["log_count"]
+            opened = self.constants.opened_leaves if level == len(self.levels) - 1 else self.constants.opened_nodes
+            best, columns = ops.top_k(logits, min(opened, table.shape[2]))
             rest.append(ops.where(logits < best[:, -1:], logits, MASKED))
-            nodes = pick(nodes, columns) if start else columns
+            nodes = pick(nodes, columns // FAN) * FAN + columns % FAN if level else columns
         return nodes, ops.logsumexp(ops.concatenate(rest, axis=1), axis=1, keepdims=True)
 
     def _walk_for(self, rows: Tensor, logits_of: Any) -> tuple[Tensor, Tensor]:
