@@ -6,8 +6,10 @@ Each server has its own process. The kinds of call take turns, so that a busy ma
   grpc, rest  `dlan serve` on the real model, with the request built ahead of time
   recommend, position
               the signature `recommend` with the histories' coordinates, without a point and with one
-  client      the first of those through `Client.recommend`, from a DataFrame to a DataFrame
-  batch       64 queries in one gRPC request
+  stubs       the first of those as a caller of the raw stubs has it: from Python lists to Python lists
+  client      the same through `Client.recommend`, from a DataFrame to a DataFrame
+  batch, batch_position
+              64 queries in one gRPC request, as for `grpc` and for `position`
 
 example: python -m benchmarks.serving models/dlan checkins.csv
 """
@@ -25,7 +27,7 @@ import pandas as pd
 
 import dlan_tf
 from benchmarks import serving_floor
-from benchmarks.serving_callers import over_grpc, over_rest
+from benchmarks.serving_callers import over_grpc, over_rest, over_stubs
 from benchmarks.serving_setup import USERS, long_histories, queries, running, serve_arguments, serving_parser
 from dlan_tf.inference.requests import Requests
 from dlan_tf.inference.signatures import examples
@@ -38,7 +40,7 @@ def milliseconds(callers: Mapping[str, Callable[[int], object]], turns: int) -> 
     times: dict[str, list[float]] = {name: [] for name in callers}
     for turn in range(turns + 1):
         for name, call in callers.items():
-            for index in range(2 if name == "batch" else CALLS_PER_TURN):
+            for index in range(2 if name.startswith("batch") else CALLS_PER_TURN):
                 start = time.perf_counter()
                 call(turn * CALLS_PER_TURN + index)
                 if turn:
@@ -52,14 +54,16 @@ def main() -> None:
     args = parser.parse_args()
     histories = long_histories(args.checkins)
     singles, batch = queries(histories)
-    one_user = histories[histories["user_id"] == batch["user_id"][0]]
     last = histories.groupby("user_id").last()
     last_places = {user: (row.latitude, row.longitude) for user, row in last.iterrows()}
+    at = last["timestamp"] + pd.Timedelta(hours=1)
+    frames = [frame for _, frame in histories.groupby("user_id")]
+    times_at = [int(moment.timestamp()) for moment in at]
 
     def as_examples(**arguments: object) -> list[dict[str, np.ndarray]]:
-        at = last["timestamp"] + pd.Timedelta(hours=1)
         return [examples([request]) for request in Requests(histories, None, "UTC", at=at, **arguments)]
 
+    placed = as_examples(near=last_places, accuracy_m=50)
     with ExitStack() as stack:
         empty_base = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         serving_floor.save_do_nothing(empty_base / "1", singles[0])
@@ -74,9 +78,13 @@ def main() -> None:
             "grpc": over_grpc(real.grpc_address, singles),
             "rest": over_rest(real.rest_address, singles),
             "recommend": over_grpc(real.grpc_address, as_examples(), "recommend"),
-            "position": over_grpc(real.grpc_address, as_examples(near=last_places, accuracy_m=50), "recommend"),
-            "client": lambda _: client.recommend(one_user, at=batch["query_time"][0]),
+            "position": over_grpc(real.grpc_address, placed, "recommend"),
+            "stubs": over_stubs(real.grpc_address, list(Requests(histories, None, "UTC", at=at))),
+            "client": lambda index: client.recommend(frames[index % len(frames)], at=times_at[index % len(frames)]),
             "batch": over_grpc(real.grpc_address, [batch]),
+            "batch_position": over_grpc(
+                real.grpc_address, [{"inputs": np.resize([x["inputs"] for x in placed], USERS)}], "recommend"
+            ),
         }
         times = milliseconds(callers, args.turns)
         memory["after"] = real.megabytes()
@@ -96,6 +104,7 @@ def main() -> None:
         "queries_per_second": {
             "single": round(single_rate),
             "batches_of_64": round(batch_rate),
+            "with_a_position": round(USERS * 1000 / times["batch_position"].mean()),
             "ratio": round(batch_rate / single_rate, 2),
         },
         "server_rss_mib": memory,

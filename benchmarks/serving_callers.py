@@ -3,12 +3,16 @@
 import http.client
 import json
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import grpc
 import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from dlan_tf.export.tensors import predict_request
+from dlan_tf.inference.arguments import FIELDS
 
 Caller = Callable[[int], int | None]
 TIMEOUT_SECONDS = 30
@@ -24,6 +28,27 @@ def over_grpc(address: str, queries: Sequence[dict[str, np.ndarray]], signature:
         if not response.outputs["scores"].tensor_shape.dim[-1].size:
             raise RuntimeError("The answer holds no places.")
         return response.model_spec.version.value
+
+    return call
+
+
+def over_stubs(address: str, requests: Sequence[dict[str, Any]]) -> Caller:
+    """Unlike the others, it builds each request as it is called, and reads the answer."""
+    stub = PredictionServiceStub(grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)]))
+    lists = [{name: np.atleast_1d(np.array(x, object)).tolist() for name, x in request.items()} for request in requests]
+    kinds = {"string": "bytes_list", "int64": "int64_list", "float32": "float_list"}
+
+    def call(index: int) -> None:
+        example, request = (
+            tf.train.Example(),
+            PredictRequest(model_spec={"name": "dlan", "signature_name": "recommend"}),
+        )
+        for name, values in lists[index % len(lists)].items():
+            own = getattr(example.features.feature[name], kinds[FIELDS[name].dtype])
+            own.value.extend(map(str.encode, values) if isinstance(values[0], str) else values)
+        request.inputs["inputs"].CopyFrom(tf.make_tensor_proto([example.SerializeToString()]))
+        for output in stub.Predict(request, timeout=TIMEOUT_SECONDS).outputs.values():
+            tf.make_ndarray(output).tolist()
 
     return call
 

@@ -1,14 +1,15 @@
 """Every feature, through Python and the command line, against a floor from the same run. Prints a Markdown table.
 
-The logs are synthetic cities with a seed that nothing was tuned on. Times are CPU seconds, but for serving, which is
-the median latency in milliseconds. Training is one epoch. The floors:
+The logs are synthetic cities with a seed that nothing was tuned on. Times are CPU seconds. Training is one epoch.
+The floors:
 
-  read, prepare   `pandas.read_csv` plus `to_datetime`
-  fit, evaluate, recommend
-                  as many calls of the model's traced graph on one ready batch, its compilation included
+  read, prepare, listings
+                  `pandas.read_csv`, plus `to_datetime` for a log
+  fit, compare, night
+                  an epoch of a factorised Markov chain in plain NumPy (floors.py)
+  evaluate, recommend, position, explain
+                  a counting rule in plain NumPy, over the whole catalog (floors.py)
   export          `tf.saved_model.save` and `load` of the traced signatures
-  serve           a bare Python gRPC server on a do-nothing SavedModel
-  compare         the fit and evaluate floors, for each of its two seeds
   report          drawing as many one-line Matplotlib figures as SVG
   a command       the sum of the floors of what it does, plus importing the libraries that it cannot do without
 
@@ -16,7 +17,6 @@ example: python -m benchmarks.width --rows 20000 200000
 """
 
 import io
-import json
 import sys
 import tempfile
 import time
@@ -29,11 +29,10 @@ import tensorflow as tf
 from matplotlib.figure import Figure
 
 import dlan_tf
+from benchmarks import floors
 from benchmarks.harness import cost_of, dlan, in_own_process, parser_for, write_city
-from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.inference.ranker import Ranker
-from dlan_tf.inference.requests import Requests, in_batches
-from dlan_tf.inference.signatures import SIGNATURES, padded
+from dlan_tf.inference.signatures import SIGNATURES
 
 REPORT_FIGURES = 10
 ONE_EPOCH = ("--set", "epochs=1")
@@ -47,90 +46,81 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.process_time() - began
 
 
-def pace(call: Callable[[], Any]) -> Callable[[float], float]:
-    """The seconds of any number of calls: the first, which compiles, and the rest as quick as the next ten."""
-    first, later = seconds(call), seconds(lambda: [call() for _ in range(10)]) / 10
-    return lambda calls: first + (calls - 1) * later
-
-
-def floors(log: Path, check_ins: pd.DataFrame, data: Any) -> dict[str, float]:
-    model = dlan_tf.DLAN(data.catalog)
-    model.compile()
-    model.build_optimizer()
-    windows, queries = TrainingWindows(data.encoded, data.split.train), data.held_out["test"]
-    step, batch = tf.function(model.train_step, autograph=False), tf.nest.map_structure(tf.constant, windows.batch(0))
-    held_out = next(queries.batches(model.query_batch))
-    request = padded(next(in_batches(Requests(check_ins, None, "UTC"), model.query_batch)), "serving_default")
-    request = {name: tf.constant(values) for name, values in request.items()}
-    ranker, folder = Ranker(model), str(log.parent / "floor")
+def floors_of(folder: Path, check_ins: pd.DataFrame, data: Any) -> dict[str, float]:
+    ranker = Ranker(dlan_tf.DLAN(data.catalog), for_export=True)
 
     def export() -> None:
         root, functions = tf.Module(), {name: ranker.function(name) for name in SIGNATURES}
-        root.state = [list(functions["filtered"].variables), list(ranker.tables.values())]
-        tf.saved_model.save(root, folder, functions)
-        tf.saved_model.load(folder)
+        root.state = [list(functions["recommend"].variables), list(ranker.tables.values())]
+        tf.saved_model.save(root, str(folder / "floor"), functions)
+        tf.saved_model.load(str(folder / "floor"))
 
     def draw() -> None:
-        figure = Figure()
-        figure.subplots().plot(range(24))
-        figure.savefig(io.BytesIO(), format="svg")
+        for _ in range(REPORT_FIGURES):
+            figure = Figure()
+            figure.subplots().plot(range(24))
+            figure.savefig(io.BytesIO(), format="svg")
 
-    fit, rank = pace(lambda: step(batch).numpy()), pace(lambda: model.outcomes(*held_out)["rank"].numpy())
-    recommend = pace(lambda: Ranker.of(model).function("serving_default")(**request))
-    return {
-        "read": seconds(lambda: pd.to_datetime(pd.read_csv(log)["timestamp"])),
-        "fit": fit(windows.steps),
-        "both fits": fit(1.5 * windows.steps),  # the second has half the rows
-        "evaluate": rank(len(queries) / model.query_batch),
-        "scoring": rank(4 * len(queries) / model.query_batch),  # two parts, with and without the query time
-        "export": seconds(export),
-        "recommend": recommend(check_ins["user_id"].nunique() / model.query_batch),
-        "report": pace(draw)(REPORT_FIGURES),
-        **{
-            library: cost_of(sys.executable, "-c", f"import {library}").cpu_seconds
-            for library in ("pandas", "pandas, matplotlib.figure", "keras")
-        },
+    work = {
+        "read": lambda: pd.to_datetime(pd.read_csv(folder / "log.csv")["timestamp"]),
+        "listings": lambda: pd.read_csv(folder / "listings.csv"),
+        "fit": lambda: floors.fit(check_ins[: data.split.train.sum()]),
+        "evaluate": lambda: floors.rank(check_ins, len(data.held_out["test"])),
+        "recommend": lambda: floors.rank(check_ins, check_ins["user_id"].nunique()),
+        "export": export,
+        "report": draw,
     }
+    libraries = ("pandas", "pandas, matplotlib.figure", "keras")
+    imports = {library: cost_of(sys.executable, "-c", f"import {library}").cpu_seconds for library in libraries}
+    return imports | {name: seconds(function) for name, function in work.items()}
 
 
 def measure(folder: Path) -> Iterator[Row]:
-    log, run, base = folder / "log.csv", folder / "run", folder / "models"
+    log, listings, run, base = (folder / name for name in ("log.csv", "listings.csv", "run", "models"))
     check_ins = dlan_tf.read_checkins(log)
-    data = dlan_tf.prepare(check_ins)
-    floor = floors(log, check_ins, data)
-    model = dlan_tf.DLAN(data.catalog)
+    check_ins.drop_duplicates("poi_id").drop(columns=["user_id", "timestamp"]).to_csv(listings, index=False)
+    check_ins[: -len(check_ins) // 200].to_csv(yesterday := folder / "yesterday.csv", index=False)
+    data, here = dlan_tf.prepare(check_ins), check_ins[["latitude", "longitude"]].iloc[0].tolist()
+    floor, model = floors_of(folder, check_ins, data), dlan_tf.DLAN(data.catalog)
     model.compile()
-    yield "read", "Python", seconds(lambda: dlan_tf.read_checkins(log)), floor["read"]
-    yield "prepare", "Python", seconds(lambda: dlan_tf.prepare(check_ins)), floor["read"]
-    yield "fit", "Python", seconds(lambda: model.fit(data.train, verbose=0)), floor["fit"]
-    yield "evaluate", "Python", seconds(lambda: dlan_tf.evaluate(model, data.test)), floor["evaluate"]
-    yield "recommend", "Python", seconds(lambda: dlan_tf.recommend(model, check_ins)), floor["recommend"]
-    yield "export", "Python", seconds(lambda: dlan_tf.export_saved_model(model, base)), floor["export"]
+    in_python = {
+        "read": (lambda: dlan_tf.read_checkins(log), "read"),
+        "listings": (lambda: dlan_tf.read_listings(listings), "listings"),
+        "prepare": (lambda: dlan_tf.prepare(check_ins), "read"),
+        "fit": (lambda: model.fit(data.train, verbose=0), "fit"),
+        "evaluate": (lambda: dlan_tf.evaluate(model, data.test), "evaluate"),
+        "recommend": (lambda: dlan_tf.recommend(model, check_ins), "recommend"),
+        "position": (lambda: dlan_tf.recommend(model, check_ins, near=here, accuracy_m=50), "recommend"),
+        "explain": (lambda: dlan_tf.recommend(model, check_ins, explain=True), "recommend"),
+        "export": (lambda: dlan_tf.export_saved_model(model, base), "export"),
+    }
+    for feature, (work, least) in in_python.items():
+        yield feature, "Python", seconds(work), floor[least]
     model.save(saved := folder / "model.keras")
 
-    start, scoring = floor["keras"] + floor["read"], floor["scoring"]
+    # A run scores two parts, with the query time and without.
+    start, scoring = floor["keras"] + floor["read"], 4 * floor["evaluate"]
+    position = f"--near={here[0]},{here[1]}", "--accuracy-m", 50
     commands = {
         "read": (("data", log), floor["pandas"] + floor["read"]),
-        "fit": (("train", log, "--out", run, *ONE_EPOCH), start + floor["both fits"] + scoring),
+        "listings": (("data", "--listings", listings), floor["pandas"] + floor["listings"]),
+        "fit": (("train", yesterday, "--out", run, *ONE_EPOCH), start + 1.5 * floor["fit"] + scoring),
+        "night": (("train", log, "--from", run, "--out", folder / "night"), start + floor["fit"] / 50),
+        "starter": (("train", log, "--from", "starter", "--no-fit", "--out", folder / "starter"), start),
         "evaluate": (("evaluate", saved, log), start + scoring),
         "recommend": (("recommend", run, log), start + floor["recommend"]),
+        "position": (("recommend", run, log, *position), start + floor["recommend"]),
+        "explain": (("recommend", run, log, "--explain"), start + floor["recommend"]),
         "export": (("export", run, base), floor["keras"] + floor["export"]),
         "report": (("report", run), floor["pandas, matplotlib.figure"] + floor["report"]),
         "compare": (
-            ("compare", log, "--out", folder / "table", "--models", "dlan", "--seeds", 2, *ONE_EPOCH),
-            start + 2 * (floor["fit"] + scoring),
+            ("compare", log, "--out", folder / "table", "--models", "dlan", *ONE_EPOCH),
+            start + floor["fit"] + scoring,
         ),
     }
     for feature, (arguments, least) in commands.items():
         yield feature, "command", dlan(*arguments).cpu_seconds, least
     yield "report", "Python", seconds(lambda: dlan_tf.report(run)), floor["report"]
-    options = {"models": ["dlan"], "settings": {"epochs": 1}, "progress": False}
-    yield "compare", "Python", seconds(lambda: dlan_tf.compare(log, folder / "one", **options)), floor["fit"] + scoring
-    latency = json.loads(cost_of(sys.executable, "-m", "benchmarks.serving", base, log, "--turns", 10).output)[
-        "latency"
-    ]
-    for name, interface in (("grpc", "gRPC"), ("rest", "REST"), ("client", "Client")):
-        yield "serve", interface, latency[name]["p50_ms"], latency["bare"]["p50_ms"]
 
 
 def main() -> None:

@@ -21,14 +21,7 @@ def select(
     shapes = wanted.candidates(GEOMETRY, headers)
     names = [*headers, *(headers[index] + axis for index in shapes for axis in AXES)]
 
-    @functools.cache
-    def points_at(index: int) -> tuple[pa.Array, pa.Array]:
-        return geometry.read_points(read(index, GEOMETRY))
-
-    def read(index: int, name: str) -> pa.ChunkedArray:
-        if index >= len(headers):
-            shape, axis = divmod(index - len(headers), len(AXES))
-            return pa.chunked_array([points_at(shapes[shape])[axis]])
+    def stored(index: int, name: str) -> pa.ChunkedArray:
         column = pa.table({name: column_at(index)})[name]
         if pa.types.is_dictionary(column.type):
             return column.cast(column.type.value_type)
@@ -37,6 +30,16 @@ def select(
         if name not in (CATEGORY, GEOMETRY):
             raise InputError(f'{source}: "{names[index]}" holds {column.type}. Give one {name} a row.')
         return pa.chunked_array([[json.dumps(cell or [], default=str) for cell in column.to_pylist()]], pa.string())
+
+    @functools.cache
+    def points_at(index: int) -> tuple[pa.Array, pa.Array]:
+        return geometry.read_points(stored(index, GEOMETRY))
+
+    def read(index: int, name: str) -> pa.ChunkedArray:
+        if index < len(headers):
+            return stored(index, name)
+        shape, axis = divmod(index - len(headers), len(AXES))
+        return pa.chunked_array([points_at(shapes[shape])[axis]])
 
     try:
         positions = wanted.positions(names, source)

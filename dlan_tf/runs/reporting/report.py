@@ -59,6 +59,8 @@ def report(
     if not isinstance(run, Run | str | os.PathLike):
         raise InputError(f"give a run from `train`, or its folder. Received: {type(run).__name__}.")
     run = run if isinstance(run, Run) else load_run(run)
+    if "test" not in run.metrics:
+        raise InputError("this run is the starter as it is, with no figures to report. Train with a longer log first.")
     path = _destination(run, out)
     if users is not None and trails is None:
         raise InputError("users (--user) chooses whose trails to show. Give their check-ins too, with --trails DATA.")
