@@ -77,8 +77,9 @@ def main() -> None:
         for name, each in models.items():
             Ranker.of(each).answer(requests[:1])
             began = time.process_time()
+            Ranker.of(each).answer(timed := requests[:64])
+            milliseconds = 1000 * (time.process_time() - began) / len(timed)
             frame = served_outcomes(Ranker.of(each), queries, requests, 20)
-            milliseconds = 1000 * (time.process_time() - began) / len(queries)
             figures[name] = {
                 "ms": round(milliseconds, 2),
                 "mrr@20": round(per_query(frame["rank"])["mrr@20"].mean(), 4),

@@ -4,7 +4,7 @@
   steps    reading, preparing and the first steps, with a place for every 50 rows, beside pandas's reading up to 10
            million. With --workers, each of so many processes does that, and they train together.
 
-Memory is a process's peak resident size so far, mapped files included.
+Memory is a process's peak resident size so far, mapped files included. `training_gb` is its size after the steps.
 
 example: python -m benchmarks.scale train 10000000 --out large
 example: python -m benchmarks.scale steps 10000000 100000000 --out large
@@ -18,6 +18,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 import dlan_tf
 from benchmarks.harness import CITY_ROWS, dlan, in_own_process, parser_for, peak_gb, write_city
@@ -51,7 +53,8 @@ def first_steps(path: Path, steps: int, cluster: dict[str, Any] | None) -> dict[
     model = timed(figures, "build", lambda: job.build(lambda dtype: dlan_tf.DLAN(data.catalog, dtype=dtype)))
     model.compile()
     timed(figures, "steps", lambda: model.fit(data.train, steps_per_epoch=steps, verbose=0))
-    return figures | {"places": len(data.split.log.place_ids)}
+    now_gb = round(psutil.Process().memory_info().rss / 1e9, 2)
+    return figures | {"training_gb": now_gb, "places": len(data.split.log.place_ids)}
 
 
 def on_workers(path: Path, steps: int, workers: int) -> list[dict[str, Any]]:

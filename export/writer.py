@@ -83,6 +83,7 @@ def _save(ranker: Ranker, folder: Path) -> None:
     # Only the bare variables are tracked. With the Keras model in their place, TF Serving's loader cannot find them.
     root = tf.Module()
     root.weights = list({id(v): v for function in functions.values() for v in function.variables}.values())
+    root.keys = [table.keys for table in ranker.tables.values()]
     root.tables = list(ranker.tables.values())
     tf.saved_model.save(root, str(folder), functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
 

@@ -50,7 +50,7 @@ def score_uses(
     log, queries = queries.encoded.log, queries.sample(_MOST_LOOKED_AT * most)
     is_first, degrees = log.is_first_visit[queries.rows], degrees_of(queries)
     own = Ranker(model)  # and not the model's own, which would keep a large catalog's look-ups in memory
-    rankers, found = {"model": own, "counting": Ranker(VisitsAndVisitors(model.catalog), like=own)}, {}
+    rankers, found = {"model": own, "counting": Ranker(VisitsAndVisitors(model.catalog), own.tables)}, {}
     for name, use in uses.items():
         fits = (degrees.any(axis=1) | (not use.accuracy_m)) & (use.first_visits is None or is_first == use.first_visits)
         asked = Queries(queries.encoded, queries.rows[fits]).sample(most)

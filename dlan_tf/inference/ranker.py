@@ -7,13 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from dlan_tf.data.local_time import CLOCK_REACH
-from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.filters import continues_stay
 from dlan_tf.data.preparing.windows import WINDOW, newest_rows
-from dlan_tf.data.texts import as_bytes
 from dlan_tf.inference import filters
 from dlan_tf.inference.arguments import FIELDS, Request
 from dlan_tf.inference.checks import checked_fields
+from dlan_tf.inference.look_ups import LookUp, look_ups
 from dlan_tf.inference.signatures import SIGNATURES, Fields, Lists, examples
 from dlan_tf.layers.context import Narrowing
 from dlan_tf.layers.pool import Pool, RetrievedPool
@@ -39,14 +38,11 @@ class Query(NamedTuple):
 class Ranker:
     """A model with the look-ups, checks, filters and top k around it. It uses only ops of the stock TF Serving."""
 
-    def __init__(self, model: Recommender, like: "Ranker | None" = None, for_export: bool = False) -> None:
-        """`like` has the same catalog, and shares its look-ups."""
+    def __init__(self, model: Recommender, tables: dict[str, LookUp] | None = None, for_export: bool = False) -> None:
+        """`tables` are those of another ranker with the same catalog."""
         self.model, self.catalog, self._graphs = model, model.catalog, Graphs(xla=False)
-        catalog = model.catalog
-        self.tables, self._place_ids = (
-            _look_ups(catalog, for_export) if like is None else (like.tables, like._place_ids)
-        )
-        self._category_names = np.array([*catalog.categories.tolist(), ""], object)
+        self.tables = tables or look_ups(self.catalog, for_export)
+        self._category_names = np.array([*self.catalog.categories.tolist(), ""], object)
 
     @classmethod
     def of(cls, model: Recommender) -> "Ranker":
@@ -227,7 +223,7 @@ class Ranker:
         top, columns = tf.math.top_k(scores, tf.minimum(width, public + WINDOW))
         poi_ids = tf.where(
             columns < public,
-            tf.gather(self._place_ids, pool.places_at(tf.minimum(columns, tf.maximum(public - 1, 0)))),
+            tf.gather(self.tables["place"].keys, pool.places_at(tf.minimum(columns, tf.maximum(public - 1, 0)))),
             query.own.poi_ids(tf.maximum(columns - public, 0)),
         )
         kept = (top > 0) & (tf.range(tf.shape(top)[1]) < tf.expand_dims(k, 1))
@@ -255,22 +251,3 @@ def _at_or_empty(texts: tf.Tensor, at: tf.Tensor) -> tf.Tensor:
     """The texts at `(B, n)` positions, and "" at -1."""
     some = tf.cond(tf.size(texts) > 0, lambda: texts, lambda: tf.constant([""]))
     return tf.where(at >= 0, tf.gather(some, tf.maximum(at, 0)), "")
-
-
-def _look_ups(catalog: Catalog, for_export: bool) -> tuple[dict[str, tf.lookup.StaticHashTable], tf.Variable]:
-    """The numbers of ids and of private visits, and the ids of the public places."""
-
-    def table_of(keys: tf.Tensor) -> tf.lookup.StaticHashTable:
-        """From each key to its position, and from any other to -1. Only a table with no name is ever freed."""
-        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(keys)))
-        return tf.lookup.StaticHashTable(pairs, -1, experimental_is_anonymous=not for_export)
-
-    keys = {"place": catalog.place_ids, "user": catalog.user_ids, "category": catalog.categories}
-    tables = {kind: table_of(tf.constant(as_bytes(texts), tf.string)) for kind, texts in keys.items()}
-    if catalog.shared < len(catalog) and catalog.knows_visitors:
-        tables["private_visit"] = table_of(tf.constant(np.append(-1, catalog.private_visits), tf.int64))
-    # A variable, since a constant would be stored once for each signature.
-    with tf.init_scope(), tf.device("CPU"):
-        return tables, tf.Variable(
-            np.append(as_bytes(catalog.place_ids[: catalog.public]), b""), False, dtype=tf.string
-        )

@@ -135,7 +135,7 @@ def to_frame(users: Iterable[str], poi_ids: np.ndarray, scores: np.ndarray) -> p
     rows, ranks = np.nonzero(poi_ids != b"")
     columns = {USER: np.array(list(users), object)[rows], "rank": ranks + 1, "poi_id": as_texts(poi_ids[rows, ranks])}
     texts = {name: pd.array(columns[name], _TEXT) for name in (USER, "poi_id")}
-    return pd.DataFrame(columns | texts | {"score": scores[rows, ranks]}, copy=False)
+    return pd.DataFrame(columns | texts | {"score": scores[rows, ranks]}, pd.RangeIndex(len(rows)), copy=False)
 
 
 def empty_frame() -> pd.DataFrame:

@@ -28,18 +28,19 @@ class PointSampler:
     """Draws points around places, and for each point public places near it with their chances of being drawn.
 
     There is a tree of all public places, and trees of ever fewer, which keep popular ones longer. A point takes its
-    nearest neighbours from the fullest tree in which they reach far enough. So all accuracies cost the same.
+    nearest neighbours from a tree in which they just reach far enough. So all accuracies cost the same.
     """
 
     def __init__(self, catalog: Catalog, generator: np.random.Generator) -> None:
         self._catalog, public = catalog, max(catalog.public, 1)
         weight, draw = catalog.visitors[:public] + 1.0, generator.random(public)
         self._levels: list[tuple[np.ndarray, np.ndarray, KDTree]] = []
-        while not self._levels or len(self._levels[-1][0]) > NEIGHBOURS:
+        while not self._levels or self._levels[-1][2].n > NEIGHBOURS:
             chance = np.minimum(weight / _THINNING ** len(self._levels), 1)
             kept = np.flatnonzero(draw < chance)
             tree = KDTree(catalog.position[:, kept].T, balanced_tree=False)
-            self._levels.append((kept, np.log(chance[kept]), tree))
+            # A tree with too few places answers with its size, and an endless distance.
+            self._levels.append((np.append(kept, -1), np.append(np.log(chance[kept]), 0), tree))
 
     def draw(self, places: np.ndarray, uniform: np.ndarray, normal: np.ndarray) -> dict[str, np.ndarray]:
         """For `(B, P)` places, from `(B, P, 2)` uniform and `(B, P, 3)` normal numbers."""
@@ -52,15 +53,19 @@ class PointSampler:
         point = displaced(true, self._catalog.centre, accuracy * width, normal.reshape(-1, 3))
 
         near, log_chance = np.zeros((len(point), NEIGHBOURS), np.int32), np.zeros((len(point), NEIGHBOURS), np.float32)
-        reach, waiting = np.empty(len(point)), np.arange(len(point))
-        for kept, chances, tree in self._levels:
-            km, found = tree.query(point[waiting], NEIGHBOURS)
-            # A tree with too few places answers with its size, and an endless distance.
-            near[waiting], log_chance[waiting] = np.append(kept, -1)[found], np.append(chances, 0)[found]
-            reach[waiting] = np.minimum(km[:, -1], math.tau * 1e4)
-            waiting = waiting[reach[waiting] < REACH * accuracy[waiting]]
-            if not len(waiting):
-                break
+        reach, level, last = np.empty(len(point)), np.zeros(len(point), int), len(self._levels) - 1
+        for number, (kept, chances, tree) in enumerate(self._levels):
+            if not len(rows := np.flatnonzero(level == number)):
+                continue
+            km, found = tree.query(point[rows], NEIGHBOURS)
+            near[rows], log_chance[rows], reach[rows] = (
+                kept[found],
+                chances[found],
+                np.minimum(km[:, -1], math.tau * 1e4),
+            )
+            # The area to cover says how many trees to skip.
+            trees = 2 * np.log(REACH * accuracy[rows] / (reach[rows] + 1e-3)) / np.log(_THINNING)
+            level[rows] = np.where(trees > 0, np.minimum(number + np.maximum(trees, 1).astype(int), last), number)
         drawn = {"point": point, "point_accuracy_km": accuracy, "point_reach_km": reach, "point_log_chance": log_chance}
         arrays = {name: values.astype(np.float32) for name, values in drawn.items()} | {"point_places": near}
         return {name: values.reshape(*shape, *values.shape[1:]) for name, values in arrays.items()}

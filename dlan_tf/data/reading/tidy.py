@@ -19,6 +19,7 @@ def tidy_history(table: Any) -> dict[str, Any] | None:
     """The user, and the other columns from the oldest row on, with text as bytes. `None` in any case of doubt."""
     if not isinstance(table, pd.DataFrame) or not 0 < len(table) <= MAX_HISTORY:
         return None
+    table = pd.DataFrame(table, copy=False)  # without its `attrs`, which pandas copies for each column
     names = table.columns.tolist()
     if not {USER, PLACE, TIME} <= set(names) <= set(FIELDS) or len(set(names)) < len(names):
         return None
