@@ -135,6 +135,8 @@ def test_a_saved_model_scores_alike(model, asked, tmp_path):
 
 
 def test_the_export_answers_as_the_model_is_evaluated(model, asked, tmp_path):
+    if model.name in ("dlan-vv", "dlan-u", "dlan-mha", "stgcn", "frequency"):
+        pytest.skip("its ops are those of another model, and an export takes seconds")
     encoded: Encoded = asked.encoded
     log, rows, window = encoded.log, asked.rows, window_of(asked)
     lengths = log.step[rows]

@@ -28,9 +28,17 @@ def test_rows_follow_their_ids_into_a_new_catalog():
     assert banks[1] == {"a": banks[0]["a"], "b": banks[0]["b"], "c": [0] * 30}
 
 
+def test_only_the_busiest_places_keep_a_vector_when_the_catalog_changes():
+    before = catalog_of(log_of([("a", place, hour) for hour, place in enumerate("xxxyyz")]))
+    after = catalog_of(log_of([("a", place, hour) for hour, place in enumerate("zzzxxy")]))
+    old = dlan_tf.DLAN(before, id_vectors=2)
+    x, _, unknown = old.embedding.place.vectors.numpy()
+    np.testing.assert_array_equal(old.copy(after).embedding.place.vectors, [unknown, x, unknown])
+
+
 def test_weights_do_not_move_into_another_shape(small_data):
     with pytest.raises(
-        dlan_tf.InputError, match=r"its embedding.user.vectors has the shape \(41, 8\) and not \(41, 32\)"
+        dlan_tf.InputError, match=r"its embedding.user.vectors has the shape \(1, 8\) and not \(1, 32\)"
     ):
         transfer(dlan_tf.DLAN(small_data.catalog), dlan_tf.DLAN(small_data.catalog, d=8))
 

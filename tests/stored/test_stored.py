@@ -136,8 +136,8 @@ def test_an_export_is_served_with_the_answers_it_gave(stored, log):
 def test_a_comparison_gives_its_results_with_no_training(stored, log):
     folder = stored / "comparison"
     expected, kept = json.loads((folder / "results.json").read_text()), sorted((folder / "cells").iterdir())
-    # The default of format 1 had friends, and did not learn with points.
-    labels = {label: label.replace("friends=2", "friends=2:points=0") for label in expected}
+    # The default of format 1 had friends and a vector for every id, and did not learn with points.
+    labels = {label: label.replace("friends=2", "friends=2:points=0:id_vectors=2147483647") for label in expected}
     results = dlan_tf.compare(log, folder, models=labels.values(), settings=make.SETTINGS, progress=False).results
     assert sorted((folder / "cells").iterdir()) == kept
     for label, today in labels.items():

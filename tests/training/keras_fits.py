@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 import dlan_tf
+from dlan_tf.data.preparing import training_windows
 from dlan_tf.data.preparing.training_windows import TrainingWindows
 from dlan_tf.models.all_reduce import summed
 from tests.training import tiny
@@ -31,11 +32,15 @@ def fits(strategy):
             model = dlan_tf.create_model(name, data.catalog, dtype=dtype, dropout=0, **tiny.SETTINGS)
         model.compile(**{"jit_compile": False} | arguments())
         validation = data.validation if case == "dlan-paper" else None
-        with mock.patch.object(TrainingWindows, "batch", autospec=True, side_effect=TrainingWindows.batch) as batch:
+        with (
+            mock.patch.object(TrainingWindows, "batch", autospec=True, side_effect=TrainingWindows.batch) as batch,
+            mock.patch.multiple(training_windows, SHORT_LENGTHS=[8] * (case == "clipped sgd"), GRAPH_BATCHES=0.1),
+        ):
             history = model.fit(data.train, validation_data=validation, epochs=2, steps_per_epoch=3, verbose=0).history
         results[case] = {
             "history": history,
             "weights": {weight.path: weight.numpy() for weight in model.weights},
+            "lengths": set(batch.call_args.args[0]._epoch.lengths[:6]),
             "shares": {call.args[2].start for call in batch.call_args_list if len(call.args) > 2},
         }
     return results

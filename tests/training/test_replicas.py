@@ -60,6 +60,10 @@ def test_the_compared_fits_have_filled_the_friends_bank(one_device):
     assert bank.any()
 
 
+def test_the_compared_fits_have_had_windows_of_two_lengths(one_device):
+    assert one_device["clipped sgd"]["lengths"] == {8, 16}
+
+
 def test_each_worker_builds_only_its_own_share(workers):
     assert [results["dlan"]["shares"] for results in workers] == [{0}, {1}]
 
