@@ -31,7 +31,11 @@ class LookUp(tf.lookup.StaticHashTable):
 
 def look_ups(catalog: Catalog, for_export: bool) -> dict[str, LookUp]:
     ids = {"place": catalog.place_ids, "user": catalog.user_ids, "category": catalog.categories}
-    tables = {kind: LookUp(as_bytes(texts), tf.string, for_export) for kind, texts in ids.items()}
+    # A table needs a key, and a city with no log has no user. The first number then means an unknown one.
+    tables = {
+        kind: LookUp(as_bytes(texts) if len(texts) else np.array([b""], object), tf.string, for_export)
+        for kind, texts in ids.items()
+    }
     if catalog.shared < len(catalog) and catalog.knows_visitors:
         tables["private_visit"] = LookUp(np.append(-1, catalog.private_visits), tf.int64, for_export)
     return tables
