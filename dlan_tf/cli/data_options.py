@@ -63,8 +63,9 @@ def read_data(source: Any, args: argparse.Namespace, warn: bool = True, **kwargs
             f"--column {LISTINGS_PREFIX}FIELD is for listings. Give them with --listings, or leave it out."
         )
     options = _given(args, "time_zone", "time_format", "places", "encoding", "max_skipped")
+    options["as_frame"] = False
     with warnings.catch_warnings(action=None if warn else "ignore", category=SkippedRowsWarning):
-        return read_checkins(source, columns=columns, **(options | {"as_frame": False} | kwargs))
+        return read_checkins(source, columns=columns, **(options | kwargs))
 
 
 def read_listings_data(

@@ -6,15 +6,16 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlan_tf.data.columns import CATEGORY, PLACE, TIME, USER
-from dlan_tf.data.reading.headers import LOG_COLUMNS, Wanted
+from dlan_tf.data.columns import CATEGORY, LATITUDE, PLACE, TIME, USER
+from dlan_tf.data.reading.headers import GEOMETRY, LOG_COLUMNS, Wanted
 from dlan_tf.data.reading.history import read_history
+from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.inference.by_user import ArgumentsByUser
 from dlan_tf.inference.recommend import check_categories, recommend, recommend_in_parts
 from dlan_tf.inference.requests import Requests
@@ -46,10 +47,14 @@ def recommend_spark(
         k, at, listings, explain, arguments: As for `recommend`, but for `users`: filter the history instead.
     """
     model = (model if isinstance(model, Recommender) else load_model(model)).served(listings)
-    found = Wanted(LOG_COLUMNS, [USER, PLACE, TIME], dict(columns or {})).positions(history.columns, "the history")
-    history = history.toDF(*map(str, range(len(history.columns)))).select(*(str(index) for index in found.values()))
-    history, asked = history.toDF(*found), ArgumentsByUser([], model.catalog.main_zone, k=k, at=at, **arguments)
-    sent = (row[0] for name in {CATEGORY} & set(found) for row in history.select(name).distinct().collect())
+    wanted, names = Wanted(LOG_COLUMNS, [USER, PLACE, TIME], dict(columns or {})), history.columns
+    found = wanted.positions(names, "the history")
+    if LATITUDE not in found and (shapes := wanted.candidates(GEOMETRY, names)):
+        found[GEOMETRY] = shapes[0]
+    headers = {field: names[index] for field, index in found.items()}
+    chosen = {field: history["`{}`".format(name.replace("`", "``"))] for field, name in headers.items()}
+    asked = ArgumentsByUser([], model.catalog.main_zone, k=k, at=at, **arguments)
+    sent = (row[0] for field in {CATEGORY} & set(chosen) for row in history.select(chosen[field]).distinct().collect())
     check_categories(model.catalog, asked, sent)
 
     empty = recommend(model, pd.DataFrame(columns=[USER, PLACE, TIME]), explain=explain)
@@ -57,23 +62,37 @@ def recommend_spark(
     with tempfile.TemporaryDirectory() as folder:
         model.copy().save(file := Path(folder, "model.keras"))
         content = history.sparkSession.sparkContext.broadcast(file.read_bytes())
-    answer = functools.partial(_answers, uuid.uuid4().hex, content, type(model), asked, explain)
-    return history.repartition(USER).sortWithinPartitions(USER).mapInArrow(answer, schema)
+    answer = functools.partial(_answers, _Task(uuid.uuid4().hex, content, type(model), headers, asked, explain))
+    by_user = history.select(*chosen.values()).repartition(chosen[USER]).sortWithinPartitions(chosen[USER])
+    # Spark cannot hand over a column with a dot in its name.
+    return by_user.toDF(*headers).mapInArrow(answer, schema)
 
 
-def _answers(
-    key: str, content: Any, kind: type, asked: ArgumentsByUser, explain: bool, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for table in _whole_users(batches):
-        if key not in _loaded:  # Spark keeps a Python worker from one task to the next
+class _Task(NamedTuple):
+    key: str
+    content: Any  # the broadcast bytes of the model's file
+    kind: type
+    headers: dict[str, str]
+    asked: ArgumentsByUser
+    explain: bool
+
+    def model(self) -> Recommender:
+        if self.key not in _loaded:  # Spark keeps a Python worker from one task to the next
             _loaded.clear()
             with tempfile.TemporaryDirectory() as folder:
-                (file := Path(folder, "model.keras")).write_bytes(content.value)
-                _loaded[key] = load_model(file, kind)
-        model = _loaded[key]
-        check_ins = read_history(table.to_pandas(integer_object_nulls=True), model.catalog)
-        for frame in recommend_in_parts(model, Requests(check_ins, None, None, asked), explain):
-            types = {"string": pa.string(), "timestamp": pa.timestamp("us", "UTC")}
+                (file := Path(folder, "model.keras")).write_bytes(self.content.value)
+                _loaded[self.key] = load_model(file, self.kind)
+        return _loaded[self.key]
+
+
+def _answers(task: _Task, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    # The user's own headers may say more than the fields' names, as `utcTimestamp` does.
+    read = functools.partial(read_checkins, columns=task.headers)
+    types = {"string": pa.string(), "timestamp": pa.timestamp("us", "UTC")}
+    for table in _whole_users(batches):
+        model, rows = task.model(), table.to_pandas(integer_object_nulls=True).rename(columns=task.headers)
+        requests = Requests(read_history(rows, model.catalog, read), None, None, task.asked)
+        for frame in recommend_in_parts(model, requests, task.explain):
             arrays = [pa.array(frame[name], types.get(_TYPES.get(str(frame[name].dtype), "string"))) for name in frame]
             yield from pa.table(arrays, list(frame)).to_batches()
 

@@ -59,10 +59,10 @@ def offering(catalog: Catalog, listings: pd.DataFrame | None = None) -> Catalog:
 
 def of_listings(listings: pd.DataFrame, privacy: Privacy) -> Catalog:
     """The catalog of a city that has no log yet. It has learned from nothing, so any check-in is later."""
-    blanks = {pd.Index: pd.Index([], dtype=str), np.ndarray: np.zeros(0, np.int32), int: 0, bool: False}
-    fields: dict[str, Any] = {field.name: blanks[field.type] for field in dataclasses.fields(Catalog)}  # type: ignore[index]
-    fields |= place_statistics.of_first_visits(*np.zeros((3, 0), np.int64), (0, 0), 0)
-    fields |= place_statistics.neutral(0) | {"recent_visitors": fields["recent_visitors"]}
+    none = np.zeros(0, np.int32)
+    blanks: dict[Any, Any] = {pd.Index: pd.Index([], dtype=str), np.ndarray: none, int: 0, bool: False}
+    fields = {field.name: blanks[field.type] for field in dataclasses.fields(Catalog)} | place_statistics.neutral(0)
+    fields |= place_statistics.of_first_visits(none, none, none, (0, 0), 0)
     fields |= {"min_visitors": privacy.min_visitors, "private_categories": pd.Index(privacy.categories)}
     fields |= {"origin": local_time.monday_before(int(time.time())), "time_step": 1, "knows_visitors": True}
     return offering(Catalog(**fields), listings)

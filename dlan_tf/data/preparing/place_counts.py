@@ -59,7 +59,7 @@ class PlaceCounts:
 
     def degrees(self) -> np.ndarray:
         """`(2, places)`: medians. Of rows that lie far apart, as across the date line, never a mean of two."""
-        found, varies = self._least.copy(), (self._least < self._most).any(axis=0)
+        found, varies = self._least.copy(), np.logical_or(*self._least < self._most)
 
         def pieces() -> Iterator[disk.Columns]:
             for part in self._log.parts(self._rows & varies[self._log.place]):

@@ -28,8 +28,10 @@ class SortedCheckIns(CheckIns):
         ranks = {name: np.argsort(order).astype(np.int32) for name, order in orders.items()}
         texts = log.texts | {name: log.texts[name][order] for name, order in orders.items()}
 
+        row_type = np.int32 if len(log) < 2**31 else np.int64
+
         def renumbered(part: slice) -> disk.Columns:
-            columns = log.take(part).columns | {_ROW: np.arange(part.start, part.stop, dtype=np.uint32)}
+            columns = log.take(part).columns | {_ROW: np.arange(part.start, part.stop, dtype=row_type)}
             return columns | {name: rank[columns[name]] for name, rank in ranks.items()}
 
         sizes = disk.counts(log.user, len(log.user_ids))[orders[USER]]

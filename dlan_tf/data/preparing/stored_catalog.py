@@ -24,7 +24,7 @@ _STARTS = ":starts"
 
 def to_arrays(fields: dict[str, Any]) -> dict[str, np.ndarray]:
     """Texts are their UTF-8 bytes end to end, with where each begins. Single values share one JSON object."""
-    arrays, singles = {}, {}
+    arrays, singles = {}, dict[str, Any]()
     for name, value in fields.items():
         if isinstance(value, pd.Index):
             texts = pa.concat_arrays([as_arrow(value)])  # a copy that starts at the first of its bytes

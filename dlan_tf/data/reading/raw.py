@@ -38,7 +38,7 @@ class Part:
 
 def gathered(parts: Iterator[Part]) -> list[Part]:
     """The first rows stay in memory. The others' tables go to a temporary file, and are mapped from there."""
-    found, rows = [], 0
+    found, rows = list[Part](), 0
     for part in parts:
         if (rows := rows + len(part.table)) > disk.PART_ROWS:
             return found + _on_disk(itertools.chain([part], parts))
@@ -112,7 +112,8 @@ class Rows:
     def locate(self, row: int) -> tuple[Part, int]:
         index = int(np.searchsorted(self._ends, row, side="right"))
         part = self.parts[index]
-        return part, int(part.lines[int(row - self._ends[index]) + len(part.table)])
+        own = int(row - self._ends[index]) + len(part.table)
+        return part, int(np.asarray(part.lines[own : own + 1])[0])
 
     def cell(self, name: str, row: int) -> str:
         return repr(values.filled(self.column(name, slice(row, row + 1)))[0].as_py()[:60])

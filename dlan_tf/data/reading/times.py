@@ -148,10 +148,8 @@ def stray_future(seconds: np.ndarray) -> np.ndarray:
         return future
     days = (seconds[part][~np.isnan(seconds[part])].astype(np.int64) // 86400 for part in disk.parts(len(seconds)))
     counts = np.cumsum(sum(np.bincount(part, minlength=MAX_UNIX_SECONDS // 86400 + 1) for part in days))
-    start, run = (
-        np.searchsorted(counts, int(_FEW * (counts[-1] - 1)), side="right"),
-        np.flatnonzero(np.diff(counts, prepend=0)),
-    )
+    start = int(np.searchsorted(counts, int(_FEW * (counts[-1] - 1)), side="right"))
+    run = np.flatnonzero(np.diff(counts, prepend=0))
     run = run[run >= run[run <= max(start, today + 2)].max()]
     gaps = np.flatnonzero(np.diff(run) > (365 if start > today else 31))
     return seconds >= (run[gaps[0] if len(gaps) else -1] + 1) * 86400

@@ -173,6 +173,8 @@ def _check_start(
 ) -> None:
     if from_run is None and (new_city or not fit or log_changes):
         raise InputError("--new-city, --no-fit and --allow-log-changes are about an earlier run. Give --from too.")
+    if new_city and log_changes:
+        raise InputError("--allow-log-changes is for a log that goes on from the earlier run's. Leave it out here.")
     if from_run is not None and (model in MODELS or (model and from_run == STARTER) or (splits and not new_city)):
         raise InputError(
             "--from keeps the earlier model and holds out the new rows. Leave out --model, and, unless it is "
