@@ -97,7 +97,8 @@ def _places(catalog: Catalog, listings: pd.DataFrame | None) -> pd.DataFrame:
         listed[[LATITUDE, LONGITUDE, OPENING_HOURS]] = told[[LATITUDE, LONGITUDE, OPENING_HOURS]]
         if not listed["listed"].any():
             raise InputError("the listings have no place that is not residential, so there is nothing to recommend.")
-        table = pd.concat([listed, table[~table.index.isin(told.index)].assign(listed=False)])
+        others = table[~table.index.isin(told.index)].assign(listed=False)
+        table = pd.concat([listed, others]) if len(others) else listed
         table = table[table["listed"] | (table["visitors"] > 0)]
     return table.assign(shared=table["listed"] | table["frequented"])
 
