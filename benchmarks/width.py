@@ -51,7 +51,7 @@ def floors_of(folder: Path, check_ins: pd.DataFrame, data: Any) -> dict[str, flo
 
     def export() -> None:
         root, functions = tf.Module(), {name: ranker.function(name) for name in SIGNATURES}
-        root.state = [list(functions["recommend"].variables), list(ranker.tables.values())]
+        root.state = [list(functions["recommend"].variables), [(table, table.keys) for table in ranker.tables.values()]]
         tf.saved_model.save(root, str(folder / "floor"), functions)
         tf.saved_model.load(str(folder / "floor"))
 

@@ -129,7 +129,9 @@ class Trainable(SelfBuiltModel):
     def fit(self, x: Any = None, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
         """Keras's `fit`. The windows of `prepare` follow the model's settings, and each worker builds its own share."""
         first = kwargs.get("initial_epoch", 0)
-        x, kwargs["steps_per_epoch"] = self._own_windows(x, kwargs.get("steps_per_epoch"), first)
+        x, kwargs["steps_per_epoch"] = self._own_windows(
+            x, kwargs.get("steps_per_epoch"), first, kwargs.get("epochs", 1)
+        )
         validation = self._own_windows(kwargs.get("validation_data"), kwargs.get("validation_steps"))
         kwargs["validation_data"], kwargs["validation_steps"] = validation
         return super().fit(x, *args, callbacks=[_Epochs(first), *(callbacks or [])], **{"shuffle": False} | kwargs)
@@ -143,12 +145,14 @@ class Trainable(SelfBuiltModel):
         self._own_windows(x, None)
         return super().predict(x, *args, **kwargs)
 
-    def _own_windows(self, x: Any, steps: int | None, initial_epoch: int | None = None) -> tuple[Any, int | None]:
+    def _own_windows(
+        self, x: Any, steps: int | None, initial_epoch: int | None = None, epochs: int = 1
+    ) -> tuple[Any, int | None]:
         if not ON_TENSORFLOW:
             return x, steps
         from dlan_tf.data.preparing.feeds import windows_for
 
-        return windows_for(self, x, steps, initial_epoch)
+        return windows_for(self, x, steps, initial_epoch, epochs)
 
     def on_replicas(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """Traces a step that each replica takes on its share of a batch. The first local replica gives the result."""

@@ -34,7 +34,7 @@ def fits(strategy):
         validation = data.validation if case == "dlan-paper" else None
         with (
             mock.patch.object(TrainingWindows, "batch", autospec=True, side_effect=TrainingWindows.batch) as batch,
-            mock.patch.multiple(training_windows, SHORT_LENGTHS=[8] * (case == "clipped sgd"), GRAPH_BATCHES=0.1),
+            mock.patch.multiple(training_windows, SHORT_LENGTHS=[8] * (case == "clipped sgd"), GRAPH_BATCHES=0.01),
         ):
             history = model.fit(data.train, validation_data=validation, epochs=2, steps_per_epoch=3, verbose=0).history
         results[case] = {

@@ -14,6 +14,8 @@ from dlan_tf.errors import InputError
 from dlan_tf.internals import DatasetWrapper
 
 QUERY_BATCH = 32
+# Of one more length of window, in a fit of one epoch. Outside the commands, XLA takes three times as long to compile.
+_GRAPH_COST = 7.5
 
 
 def as_dataset(
@@ -54,18 +56,23 @@ class TrainingDataset(_WindowDataset):
 
     def __init__(self, encoded: Encoded, targets: np.ndarray, seed: int) -> None:
         self.encoded, self.targets, self.seed = encoded, targets, seed
-        windows = TrainingWindows(encoded, targets, seed=seed, one_length=True)
+        windows = TrainingWindows(encoded, targets, seed=seed, graph_cost=np.inf)
         epochs = (range(start, start + windows.steps) for start in itertools.count(step=windows.steps))
         super().__init__(as_dataset(lambda: map(windows.batch, next(epochs)), windows.batch(0), windows.steps))
 
 
-def windows_for(model: Any, dataset: Any, steps: int | None, initial_epoch: int | None) -> tuple[Any, int | None]:
+def windows_for(
+    model: Any, dataset: Any, steps: int | None, initial_epoch: int | None, epochs: int
+) -> tuple[Any, int | None]:
     """A dataset cut anew for a model's settings and replicas, and its steps. Only training has an `initial_epoch`."""
     if isinstance(dataset, tf.data.Dataset):
         _check(model, dataset, training=initial_epoch is not None)
     replicas = model.distribute_strategy.num_replicas_in_sync
     if isinstance(dataset, TrainingDataset) and initial_epoch is not None and model.compiled:
-        own = TrainingWindows.of(dataset.encoded, dataset.targets, model.settings, dataset.seed, replicas)
+        cost = _GRAPH_COST / max(epochs, 1)
+        own = TrainingWindows.of(
+            dataset.encoded, dataset.targets, model.settings, dataset.seed, replicas, graph_cost=cost
+        )
         # Endless batches, from the first epoch that the model has not begun.
         first = max(initial_epoch, -(-int(model.optimizer.iterations.numpy()) // own.steps))
         return _shared_out(

@@ -42,14 +42,14 @@ class TrainingWindows:
         points: int = POINTS,
         replicas: int = 1,
         seed: int = 0,
-        one_length: bool = False,
+        graph_cost: float = 1.0,
         like: np.ndarray | None = None,
     ) -> None:
         """
         Args:
             targets: Marks the rows to learn from.
             window_queries: 0 suits the number to the histories' lengths.
-            one_length: Whether all batches must have one shape.
+            graph_cost: Multiplies `GRAPH_BATCHES`. If it is infinite, all batches have one shape.
             like: Other targets, whose windows give these their shapes, so that both share their graphs.
         """
         self.encoded, self.seed, self.rows = encoded, seed, int(np.count_nonzero(targets))
@@ -59,7 +59,7 @@ class TrainingWindows:
         self.queries = min(window_queries or usual, longest)
         self.size = replicas * -(-max(batch_queries // self.queries, 1) // replicas)
         self._last, self._count = _cut_up(*runs, self.queries)
-        self.lengths = [longest] if one_length else self._lengths(step[self._last], longest)
+        self.lengths = self._lengths(step[self._last], longest, graph_cost * GRAPH_BATCHES)
         if like is not None:
             self._last, self._count = _cut_up(*encoded.log.runs(targets), self.queries)
         fitting = np.searchsorted(self.lengths[:-1], step[self._last])
@@ -78,14 +78,14 @@ class TrainingWindows:
         points = getattr(settings, "points", 0)
         return cls(encoded, targets, points=points, seed=seed, replicas=replicas, **sizes, **more)
 
-    def _lengths(self, histories: np.ndarray, longest: int) -> list[int]:
+    def _lengths(self, histories: np.ndarray, longest: int, least: float) -> list[int]:
         lengths = [longest]
 
         def saving(length: int) -> float:
             now = np.take(lengths, np.searchsorted(lengths, histories[histories <= length]))
             return (now - length).clip(min=0).sum() / (longest * self.size)
 
-        while shorter := [x for x in SHORT_LENGTHS if self.queries <= x < longest and saving(x) >= GRAPH_BATCHES]:
+        while shorter := [x for x in SHORT_LENGTHS if self.queries <= x < longest and saving(x) >= least]:
             lengths = sorted([*lengths, max(shorter, key=saving)])
         return lengths
 

@@ -44,7 +44,7 @@ def test_short_histories_get_short_windows_and_lose_no_check_in():
     batches = [windows.batch(number)[0] for number in range(windows.steps)]
     assert len({window["place"].shape[1] for window in batches}) > 1
     longest = np.concatenate([(window["place"] >= 0).sum(axis=1)[window["timed"][:, -1]] for window in batches])
-    alike = TrainingWindows(*data.learned, points=0, one_length=True)
+    alike = TrainingWindows(*data.learned, points=0, graph_cost=np.inf)
     assert sorted(longest) == sorted(step[alike._last].clip(max=WINDOW))
 
 
