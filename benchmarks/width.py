@@ -13,7 +13,7 @@ The floors:
   report          drawing as many one-line Matplotlib figures as SVG
   a command       the sum of the floors of what it does, plus importing the libraries that it cannot do without
 
-example: python -m benchmarks.width --rows 20000 200000
+example: python -m benchmarks.width --rows 20000 100000
 """
 
 import io
@@ -125,7 +125,7 @@ def measure(folder: Path) -> Iterator[Row]:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[20_000, 200_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[20_000, 100_000])
     print("| rows | feature | through | cost | floor | ratio |\n| --- | --- | --- | --- | --- | --- |")
     for rows in parser.parse_args().rows:
         with tempfile.TemporaryDirectory() as folder:

@@ -4,7 +4,7 @@ import numpy as np
 
 from dlan_tf.data import disk
 from dlan_tf.data.globe import on_globe
-from dlan_tf.data.local_time import DAY, HOUR, local_seconds
+from dlan_tf.data.local_time import DAY, HOUR, WEEK, local_seconds
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.ordering import stable_order
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
@@ -36,10 +36,14 @@ def check_log(earlier: Catalog, catalog: Catalog, log: SortedCheckIns) -> None:
     is_new, before = log.time > earlier.trained_until, _previous_visit(log)
     clock = local_seconds(encoded.time, catalog.zone[encoded.place.clip(max=len(catalog) - 1)], catalog.offsets)
     angle = 2 * np.pi * (clock % DAY) / DAY
+    # People keep other hours at the weekend, and a part of a day is off the whole by up to half of what it lacks.
+    is_weekend = clock % WEEK >= 5 * DAY
+    is_like = is_new & (before >= 0) & ~is_new[before] & (is_weekend == is_weekend[before])
+    leeway_hours = max(DAY - (log.time.max() - earlier.trained_until), 0) / 2 / HOUR
     faults = (
         _moved_places(earlier, catalog)
         or _lost_habits(earlier, before >= 0, is_new)
-        or _shift("its new rows are", np.exp(1j * (angle - angle[before]))[is_new & (before >= 0) & ~is_new[before]])
+        or _shift("its new rows are", np.exp(1j * (angle - angle[before]))[is_like], leeway_hours)
         or _shift("its times are", _against_earlier_hours(earlier, log, angle, (before < 0) & ~is_new))
     )
     if faults:
@@ -83,7 +87,7 @@ def _against_earlier_hours(earlier: Catalog, log: SortedCheckIns, angle: np.ndar
     return (np.exp(1j * angle[rows]) * np.conj(daily[place]) / earlier.visitors[place].clip(min=1))[place >= 0]
 
 
-def _shift(what: str, turns: np.ndarray) -> str:
+def _shift(what: str, turns: np.ndarray, leeway_hours: float = 0.0) -> str:
     """`turns` point to the right for visits at their usual hour."""
     if len(turns) < LEAST_ROWS or not (mean := turns.mean()):
         return ""
@@ -91,5 +95,5 @@ def _shift(what: str, turns: np.ndarray) -> str:
     hours = np.angle(mean) / (2 * np.pi) * DAY / HOUR
     is_sure = abs(mean) * min(abs(np.angle(mean)), 1.0) > CERTAINTY * error
     return f"{what} {hours:+.0f} hours off their usual time of day. Is the zone right?" * bool(
-        is_sure and abs(hours) > SHIFT_HOURS
+        is_sure and abs(hours) > SHIFT_HOURS + leeway_hours
     )

@@ -1,5 +1,6 @@
 """`--from`: what is saved, and what is not."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import dlan_tf
 from dlan_tf.cli.main import main
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.sorted_check_ins import SortedCheckIns
 from dlan_tf.runs.training.gate import Gate
 from dlan_tf.runs.training.log_checks import check_log
@@ -120,3 +122,15 @@ def test_evaluate_sets_two_runs_against_each_other_on_the_same_rows(small_run, s
     assert found["against"]["low"] < found["against"]["difference"] < found["against"]["high"] < -0.1
     status, _, err = command(capsys, *both, "--since", "2024-06-20")
     assert status == 2 and "--since must be after 2024-07-01" in err
+
+
+@pytest.mark.parametrize("new_rows", [200, 1000])
+def test_neither_a_sunday_nor_an_evening_is_taken_for_a_shifted_clock(new_rows):
+    log = SortedCheckIns.of(dlan_tf.synthetic_city(2000, 20_000, 200_000, seed=7))
+    earlier = Catalog.of(log, rows=log.row < len(log) - new_rows)
+    check_log(earlier, Catalog.of(log), log)
+    late = dataclasses.replace(
+        log, columns=log.columns | {"timestamp": log.time + 6 * 3600 * (log.row >= len(log) - 9000)}
+    )
+    with pytest.raises(dlan_tf.NotSaved, match="hours off"):
+        check_log(Catalog.of(log, rows=log.row < len(log) - 9000), Catalog.of(late), late)
