@@ -12,7 +12,6 @@ from pathlib import Path
 from dlan_tf.cli.data_options import DATA_HELP, add_data_options, read_history_data
 from dlan_tf.cli.start_up import load_tensorflow
 from dlan_tf.cli.train_options import add_listings, add_own_model, add_request_options, read_listings_option
-from dlan_tf.data.columns import CATEGORY
 from dlan_tf.inference.arguments import ARGUMENTS
 
 
@@ -41,17 +40,15 @@ def run(args: argparse.Namespace) -> None:
 
     load_tensorflow()
     from dlan_tf.inference.explain import times_as_text
-    from dlan_tf.inference.recommend import check_categories, recommend_in_parts
-    from dlan_tf.inference.requests import Requests
+    from dlan_tf.inference.recommend import checked_requests, recommend_in_parts
     from dlan_tf.inference.tables import write_csv, write_file
     from dlan_tf.models.saving import load_model
     from dlan_tf.progress import Progress
 
     model = load_model(args.run, args.model).served(read_listings_option(args))
     history = read_history_data(args.history, args, model.catalog)
-    zone = model.catalog.main_zone if (args.time_zone or "local").lower() == "local" else args.time_zone
-    requests = Requests(history, args.user, zone, at=args.at, **arguments)
-    check_categories(model.catalog, requests.arguments, history.texts.get(CATEGORY, ()))
+    zone = None if (args.time_zone or "").lower() == "local" else args.time_zone
+    requests = checked_requests(model.catalog, history, args.user, zone, at=args.at, **arguments)
     frames = recommend_in_parts(model, requests, args.explain, Progress())
     if args.explain and not (args.out and args.out.suffix.lower() == ".parquet"):
         frames = map(times_as_text, frames)

@@ -5,8 +5,8 @@ import importlib
 import os
 import sys
 
-# Keras imports these for its pictures and sounds if it can, which takes a second.
-_UNUSED_BY_KERAS = ("matplotlib.pyplot", "scipy.signal")
+# Keras imports these for its pictures, sounds and wrappers if it can, which takes two seconds.
+_UNUSED_BY_KERAS = ("matplotlib.pyplot", "scipy.signal", "sklearn")
 # For a CPU, XLA then compiles a step in a third of the time, and the step is as quick. It ignores an extra option
 # that it does not know, but aborts on an unknown flag.
 XLA_FLAGS = (

@@ -10,7 +10,7 @@ import mmap
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -53,9 +53,9 @@ def between(edges: Iterable[int]) -> Iterator[slice]:
         release()
 
 
-def parts(rows: int, times_longer: int = 1) -> Iterator[slice]:
-    """At least one, even of no rows."""
-    return between([*range(0, max(rows, 1), PART_ROWS * times_longer), rows])
+def parts(rows: int, size: int = 0) -> Iterator[slice]:
+    """Of `size` rows, or by default `PART_ROWS`. At least one, even of no rows."""
+    return between([*range(0, max(rows, 1), size or PART_ROWS), rows])
 
 
 def marked_rows(marked: np.ndarray) -> Iterator[np.ndarray]:
@@ -80,9 +80,9 @@ def column(pieces: Iterable[np.ndarray]) -> np.ndarray:
     return joined({"": piece} for piece in pieces)[""]
 
 
-def set_aside(value: Any) -> Any:
-    """A large array moves to disk, where it takes no memory until it is read. Anything else stays as it is."""
-    return column([value, value[:0]]) if isinstance(value, np.ndarray) and value.size > 2 * PART_ROWS else value
+def set_aside(values: np.ndarray) -> np.ndarray:
+    """A large array moves to disk, where it takes no memory until it is read."""
+    return column([values, values[:0]]) if values.size > 2 * PART_ROWS else values
 
 
 def computed(function: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Asks held-out queries of the very graph that is served, with the filters and the position that a request can have."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -22,10 +23,11 @@ def requests_of(queries: Queries, fields: Iterable[Request], with_time: bool = T
     """Each query with the history that it may see, and its further `fields`."""
     encoded, log = queries.encoded, queries.encoded.log
     histories = Histories(log)
-    for row, user, own in zip(queries.rows, log.user_ids[log.user[queries.rows]], fields, strict=True):
-        request = own | {USER: user, "query_time": int(log.time[row]) * with_time}
-        yield histories.add_to(request, encoded.history_of(row))
-        disk.release()
+    asked = zip(queries.rows, log.user_ids[log.user[queries.rows]], fields, strict=True)
+    for _ in disk.parts(len(queries), _BATCH):
+        for row, user, own in itertools.islice(asked, _BATCH):
+            request = own | {USER: user, "query_time": int(log.time[row]) * with_time}
+            yield histories.add_to(request, encoded.history_of(row))
 
 
 def served_outcomes(ranker: Ranker, queries: Queries, requests: Iterable[Request], k: int) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from dlan_tf.data.check_ins import CheckIns
 from dlan_tf.data.columns import CATEGORY, USER
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.reading.history import read_history
@@ -35,6 +36,15 @@ def recommend_in_parts(
             bar.update(len(part))
 
 
+def checked_requests(
+    catalog: Catalog, history: CheckIns, users: Iterable[str] | None, zone: str | None, /, **arguments: Any
+) -> Requests:
+    """`zone` is that of an `at` which names none, and by default the catalog's main one."""
+    requests = Requests(history, users, zone or catalog.main_zone, **arguments)
+    check_categories(catalog, requests.arguments, history.texts.get(CATEGORY, ()))
+    return requests
+
+
 def check_categories(catalog: Catalog, arguments: ArgumentsByUser, sent: Iterable[str]) -> None:
     """A filter's category must be the catalog's, or one that is `sent` with the histories."""
     for field in ("categories", "excluded_categories"):
@@ -45,7 +55,7 @@ def check_categories(catalog: Catalog, arguments: ArgumentsByUser, sent: Iterabl
             message = f'the model knows no category "{name}". Its categories include: {some}.'
             if field == "categories":
                 raise InputError(message)
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, stacklevel=4)
 
 
 def recommend(
@@ -77,9 +87,8 @@ def recommend(
     Further arguments:
     """
     model = model.served(listings)
-    check_ins = read_history(history, model.catalog)
-    requests = Requests(check_ins, users, model.catalog.main_zone, k=k, at=at, **arguments)
-    check_categories(model.catalog, requests.arguments, check_ins.texts.get(CATEGORY, ()))
+    catalog = model.catalog
+    requests = checked_requests(catalog, read_history(history, catalog), users, None, k=k, at=at, **arguments)
     return pd.concat(recommend_in_parts(model, requests, explain), ignore_index=True)
 
 

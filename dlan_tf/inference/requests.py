@@ -89,7 +89,7 @@ class Requests:
 
     def in_parts(self, size: int) -> Iterator[tuple[list[Request], pd.DataFrame]]:
         """Some users' requests at a time, with their check-ins. There is at least one part."""
-        for part in disk.between([*range(0, max(len(self), 1), size), len(self)]):
+        for part in disk.parts(len(self), size):
             starts, ends = self._starts[part], self._ends[part]
             rows = np.concatenate([np.zeros(0, int), *map(np.arange, starts, ends)])
             yield [*map(self._request, self.users[part], starts, ends)], self.log.take(rows).frame()

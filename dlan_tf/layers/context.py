@@ -66,7 +66,8 @@ class Context(NamedTuple):
     point: Point | None = None
     pool: Pool | None = None  # the public places to rank, if not all
     allowed: Tensor = None  # (B, width) those that may be in the answer
-    wanted: Tensor = None  # (B,) how many of those need the full model
+    is_open: Tensor = None  # (B, n) by the table `hours_of_place`
+    wanted: Tensor = None  # (B,) how many of the allowed need the full model
 
     @classmethod
     def of(cls, window: dict[str, Tensor], tensors: CatalogTensors) -> Self:

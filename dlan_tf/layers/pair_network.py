@@ -1,6 +1,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from dlan_tf.layers.base import Layer, Role, Tensor, as_float
@@ -41,13 +42,14 @@ class PairNetwork(Layer):
         own = [name for name in self.names if name not in shared]
 
         def weighing(names: list[str]) -> Tensor:
-            return ops.take(self.kernel, [*map(self.names.index, names)], axis=1) if shared else self.kernel
+            return ops.take(self.kernel, np.int32([*map(self.names.index, names)]), axis=1) if shared else self.kernel
 
         def stacked(columns: list[Tensor]) -> Tensor:
             return ops.cast(ops.stack(columns, axis=2), self.compute_dtype)
 
         # The shift rides on a constant feature, which saves a pass over the hidden layer in each direction.
-        inputs = stacked([*(features[name] for name in own), ops.ones_like(features[own[0]])])
+        ones = ops.ones_like(features[own[0]] if own else features[shared[0]] * as_float(query[:, :, :1]))
+        inputs = stacked([*(features[name] for name in own), ones])
         shift = ops.expand_dims(self.shift(query), -1)
         hidden = ops.matmul(ops.concatenate([weighing(own) * ops.ones_like(shift), shift], axis=-1), inputs)
         if shared:

@@ -1,40 +1,33 @@
 """The base of every model: what it must say, and what follows from that."""
 
 import dataclasses
-import importlib
 import types
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-import keras
 import numpy as np
 from keras import ops
 
-from dlan_tf.data.preparing import stored_catalog
 from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.preparing.offering import offering
 from dlan_tf.data.preparing.training_windows import UNIFORM_DRAWS
 from dlan_tf.data.preparing.windows import PER_CHECK_IN
 from dlan_tf.data.reading.listings import read_listings
 from dlan_tf.errors import InputError
-from dlan_tf.internals import whole_file
 from dlan_tf.layers.base import Tensor, as_float
 from dlan_tf.layers.catalog_tensors import CatalogTensors
 from dlan_tf.layers.context import Context, Narrowing
 from dlan_tf.layers.pool import Pool, RetrievedPool
 from dlan_tf.layers.rows import pick
-from dlan_tf.models import awaiting, evidence, format_1, losses, ranking, weights
+from dlan_tf.models import evidence, losses, ranking, weights
 from dlan_tf.models.losses import Tensors
 from dlan_tf.models.open_places import OpenPlaces
 from dlan_tf.models.ranking import Proposal, Scores
 from dlan_tf.models.settings import Settings
-from dlan_tf.models.trainable import Trainable
-
-FORMAT_VERSION = 2
-_OUR_NAMES: set[str] = set()
+from dlan_tf.models.storable import Storable
 
 
-class Recommender(Trainable):
+class Recommender(Storable):
     """Scores the next place for windows of check-ins (see `dlan_tf.data.preparing.windows`).
 
     A model writes `create_layers`, `encode` and `match`. It then learns by a sampled softmax and ranks by a full one,
@@ -53,8 +46,6 @@ class Recommender(Trainable):
     uses_query_time = False
     # Whether `propose` weighs `context.point` itself. If not, its scores are weighed by Bayes's rule afterwards.
     reads_point = False
-    stored_as: ClassVar[str]
-    awaited: awaiting.Awaited | None = None
 
     def __init__(
         self,
@@ -78,17 +69,6 @@ class Recommender(Trainable):
         context = self.context(window)
         self.query_losses(context, self.encode(context), target)
 
-    def __init_subclass__(cls, stored_as: str = "") -> None:
-        super().__init_subclass__()
-        cls.stored_as = stored_as or cls.__name__
-        if cls.__module__.startswith("dlan_tf."):
-            _OUR_NAMES.add(cls.stored_as.lower())
-        else:
-            importlib.import_module("dlan_tf.models.registry")
-            # Under the name of one of ours, it would open that model's files and be given its results.
-            cls.stored_as = "own." * (cls.stored_as.lower() in _OUR_NAMES) + cls.stored_as
-        keras.saving.register_keras_serializable("dlan_tf", cls.stored_as)(cls)
-
     @property
     def scan_size(self) -> int:
         """How many numbers the largest array of one held-out query has."""
@@ -97,7 +77,12 @@ class Recommender(Trainable):
     @property
     def query_batch(self) -> int:
         """How many queries to rank at once."""
-        return int(np.clip(2**22 // self.scan_size, 1, 32))
+        return min(self.largest_query_batch, 32)
+
+    @property
+    def largest_query_batch(self) -> int:
+        """How many fit in memory with ease."""
+        return max(2**22 // self.scan_size, 1)
 
     @property
     def trained_until(self) -> int:
@@ -163,7 +148,8 @@ class Recommender(Trainable):
             wanted = ops.sum(ops.cast(narrowing.candidates >= 0, "int32"), axis=1)
             context = context._replace(allowed=narrowing.allows(pool), wanted=wanted)
         if self.catalog.hours is not None:
-            is_open = pool.spread(self.open_places.by_schedule(window), "hours_of_place")
+            context = context._replace(is_open=self.open_places.by_schedule(window))
+            is_open = pool.spread(context.is_open, "hours_of_place")
             context = context._replace(allowed=is_open if narrowing is None else is_open & context.allowed)
         return context, state
 
@@ -179,7 +165,7 @@ class Recommender(Trainable):
         own = (key < public) | (not self.catalog.has_listings)
         if self.catalog.hours is not None:
             schedule = self.tensors.take("hours_of_place", ops.clip(key, 0, public - 1))
-            own &= pick(self.open_places.by_schedule(window), schedule)
+            own &= pick(context.is_open, schedule)
         if context.allowed is not None or self.catalog.has_listings:
             others = ops.ones_like(values[:, : -key.shape[1]], "bool") if context.allowed is None else context.allowed
             values = ops.where(ops.concatenate([others, own], axis=1), values, 0.0)
@@ -230,68 +216,6 @@ class Recommender(Trainable):
         served = self.graphs.get("served", lambda: self.copy(offering(self.catalog)))
         weights.transfer(self, served)
         return served
-
-    def state(self, seeds: bool = False) -> weights.Named:
-        """The weights and the optimizer's variables, by name."""
-        named, optimizer = weights.named_weights(self, seeds=seeds), getattr(self, "optimizer", None)
-        return named | weights.named_moments(optimizer, named) if optimizer and optimizer.built else named
-
-    def save_own_variables(self, store: Any) -> None:
-        self.skip_sublayers()
-        store["format_version"] = np.array(FORMAT_VERSION)
-        for name, values in self.catalog.to_arrays().items():
-            store[stored_catalog.PREFIX + name] = values
-        for name, weight in self.state().items():  # one at a time, since each is a copy
-            for key, values in weights.store({name: weight}).items():
-                store[key] = values
-
-    def load_own_variables(self, store: Any) -> None:
-        if self.awaited:
-            self.awaited.finish(self, Catalog.from_stored(stored_catalog.in_store(store)))
-        self.skip_sublayers()
-        if "format_version" in store:
-            stored = {x: store[x] for x in store.keys() - {"format_version"} if not x.startswith(stored_catalog.PREFIX)}
-        else:
-            named, optimizer = weights.named_weights(self), getattr(self, "optimizer", None)
-            stored = format_1.stored_weights(whole_file(store), self.stored_as, named, optimizer)
-        named, moments = self.state(), [name for name in stored if name.startswith(weights.OPTIMIZER)]
-        if not moments or any(name.removesuffix(weights.COLUMNS) not in named for name in moments):
-            # One of the two has no optimizer, or another one.
-            named, stored = weights.named_weights(self), {name: stored[name] for name in stored.keys() - moments}
-        weights.restore(named, stored)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            "name": self.name,
-            "dtype": self.dtype_policy.name,
-            "settings": dataclasses.asdict(self.settings),
-            "constants": vars(self.constants),
-            "catalog": awaiting.reference_to(self.catalog),
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Recommender":
-        if config["format_version"] > FORMAT_VERSION:
-            raise InputError(f"the model has format {config['format_version']}, from a later dlan-tf. Upgrade it.")
-        kind, settings, constants = cls.stored_as, config["settings"], config.get("constants")
-        if config["format_version"] == 1:
-            kind, settings = format_1.upgraded(kind, settings)
-            constants = format_1.constants(kind)
-        make = keras.saving.get_registered_object(f"dlan_tf>{kind}")
-        options = {"name": config["name"], "dtype": config["dtype"], "constants": constants, **settings}
-        if isinstance(config["catalog"], str):
-            return make(Catalog.from_stored(config["catalog"]), **options)
-        return awaiting.model_for(config["catalog"], make, options)
-
-    def build_from_config(self, config: dict[str, Any]) -> None:
-        """The constructor has built it, or will."""
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        if self.awaited:
-            self.awaited.compile_config = config
-        else:
-            super().compile_from_config(config)
 
 
 def _blank_batch(length: int) -> tuple[Tensors, Tensors]:

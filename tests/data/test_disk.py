@@ -1,5 +1,7 @@
 """A log in many parts, on disk, gives what it gives in one."""
 
+import json
+import lzma
 import mmap
 
 import numpy as np
@@ -41,7 +43,7 @@ def untidy():
     return city
 
 
-@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.json", "log.jsonl", "log.parquet"])
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.json", "log.jsonl", "log.parquet", "log.parquet.xz"])
 def test_a_file_reads_the_same(untidy, tmp_path, monkeypatch, name):
     path = tmp_path / name
     if "csv" in name:
@@ -49,7 +51,8 @@ def test_a_file_reads_the_same(untidy, tmp_path, monkeypatch, name):
     elif "json" in name:
         untidy.to_json(path, orient="records", lines="jsonl" in name)
     else:
-        untidy.to_parquet(path, row_group_size=60)
+        content = untidy.to_parquet(row_group_size=60)
+        path.write_bytes(lzma.compress(content) if "xz" in name else content)
     whole = dlan_tf.read_checkins(path)
     use_small_parts(monkeypatch)
     parts = dlan_tf.read_checkins(path, as_frame=False)
@@ -58,6 +61,28 @@ def test_a_file_reads_the_same(untidy, tmp_path, monkeypatch, name):
     assert parts.summary == whole.attrs["summary"]
     assert set(parts.summary["skipped"]) >= {"no_user", "no_time"}
     assert whole["name"].iloc[-1].startswith("Crème")
+
+
+@pytest.mark.parametrize("block_bytes", [4000, 10**7])
+@pytest.mark.parametrize(
+    "field", [{"features": []}, {"features": [{"wifi": 1}]}, {"area": {"type": "FeatureCollection", "features": []}}]
+)
+def test_json_lines_with_a_field_named_features_are_no_geojson(tmp_path, monkeypatch, block_bytes, field):
+    city = dlan_tf.synthetic_city(8, 40, 120)
+    records = json.loads(city.to_json(orient="records", date_format="iso"))
+    (tmp_path / "log.jsonl").write_text("".join(json.dumps(record | field) + "\n" for record in records))
+    use_small_parts(monkeypatch, block_bytes)
+    assert dlan_tf.read_checkins(tmp_path / "log.jsonl").equals(city)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_long_collection_may_give_its_type_last(tmp_path, monkeypatch, indent):
+    point = {"type": "Point", "coordinates": [-74.0, 40.7]}
+    features = [{"type": "Feature", "id": f"p{n}", "geometry": point, "properties": {}} for n in range(200)]
+    text = json.dumps({"features": features, "type": "FeatureCollection"}, indent=indent)
+    (tmp_path / "places.geojson").write_text(text + "\n")
+    use_small_parts(monkeypatch)
+    assert len(dlan_tf.read_listings(tmp_path / "places.geojson")) == 200
 
 
 def test_quoted_lines_stay_together_across_blocks(tmp_path, monkeypatch):

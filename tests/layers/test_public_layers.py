@@ -73,3 +73,8 @@ def test_its_example_runs(name):
 def test_named_features_may_come_in_any_order():
     layer, query, a, b = layers.PairNetwork(4), floats(1, 2, D), floats(1, 2, 3), floats(1, 1, 3)
     np.testing.assert_array_equal(layer(query, {"a": a, "b": b}), layer(query, {"b": b, "a": a}))
+
+
+def test_all_features_may_be_the_same_for_every_query():
+    layer, query, shared = layers.PairNetwork(4), floats(1, 2, D), floats(1, 1, 3)
+    np.testing.assert_allclose(layer(query, {"a": shared}), layer(query, {"a": shared.repeat(2, 1)}), rtol=1e-5)

@@ -109,10 +109,8 @@ class Catalog:
         category, categories = pd.factorize(counts.label(CATEGORY, places), sort=True)
         zone, zones = zones_of(latitude, longitude)
         time, at = disk.where({TIME: log.time, PLACE: log.place}, rows).values()
-        origin, span = (
-            local_time.monday_before(disk.nth_smallest(time, len(time) // 2)),
-            (int(time.min()), int(time.max())),
-        )
+        origin = local_time.monday_before(disk.nth_smallest(time, len(time) // 2))
+        span = int(time.min()), int(time.max())
         offsets = local_time.offset_table(zones, origin)
 
         def local(time: np.ndarray, place: np.ndarray) -> np.ndarray:
@@ -164,6 +162,11 @@ class Catalog:
         return (
             f"Catalog({len(self):,} places, {len(self.user_ids):,} users, until {local_time.iso(self.trained_until)})"
         )
+
+    @property
+    def has_log(self) -> bool:
+        """If not, it was made of listings alone, and any check-in is later than it."""
+        return self.trained_until > 0
 
     @property
     def privacy(self) -> Privacy:
@@ -226,7 +229,8 @@ class Catalog:
     @cached_property
     def hours(self) -> OpeningHours | None:
         """When the public places are open, if any says. Rules for dates are worked out up to 400 days from now."""
-        texts, first = self.opening_hours[: self.public], (self.trained_until or self.origin) // local_time.DAY - 1
+        texts = self.opening_hours[: self.public]
+        first = (self.trained_until if self.has_log else self.origin) // local_time.DAY - 1
         if not (texts != "").any():
             return None
         return OpeningHours.of(texts, first, max(int(time.time()) // local_time.DAY, first) + _CALENDAR_DAYS)

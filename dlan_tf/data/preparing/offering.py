@@ -98,6 +98,7 @@ def _places(catalog: Catalog, listings: pd.DataFrame | None) -> pd.DataFrame:
         if not listed["listed"].any():
             raise InputError("the listings have no place that is not residential, so there is nothing to recommend.")
         others = table[~table.index.isin(told.index)].assign(listed=False)
+        # With an empty table, pandas 2 would warn of the columns' types.
         table = pd.concat([listed, others]) if len(others) else listed
         table = table[table["listed"] | (table["visitors"] > 0)]
     return table.assign(shared=table["listed"] | table["frequented"])

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from dlan_tf.data import disk, summary
 from dlan_tf.data.check_ins import CheckIns
 from dlan_tf.data.columns import FIELDS, LATITUDE, LONGITUDE, PLACE, SPLIT, TIME, USER
-from dlan_tf.data.reading import own_split, positions, times
+from dlan_tf.data.reading import own_split, positions, times, values
 from dlan_tf.data.reading.clocks import Visits, overrules, to_utc
 from dlan_tf.data.reading.coded import Coded
 from dlan_tf.data.reading.frames import FRAME_NAME
@@ -131,6 +131,6 @@ def _look_up(places: Rows, text: dict[str, Coded], position: np.ndarray) -> np.n
 
 
 def _or_else(first: Coded, second: Coded) -> Coded:
-    is_empty, texts = np.asarray(pc.equal(first.texts, "")), pa.concat_arrays([first.texts, second.texts])
+    is_empty, texts = values.is_empty(first.texts), pa.concat_arrays([first.texts, second.texts])
     codes = disk.computed(lambda x, y: np.where(is_empty[x], len(is_empty) + y, x), first.codes, second.codes)
     return Coded(codes, texts).renamed(texts)

@@ -26,7 +26,7 @@ class Coded:
 
         def pieces() -> Iterator[np.ndarray]:
             nonlocal texts
-            for part in disk.parts(rows, _STRETCH):
+            for part in disk.parts(rows, _STRETCH * disk.PART_ROWS):
                 known = len(texts)
                 chunks = pa.chunked_array([texts, *text_of(part).chunks]).dictionary_encode().chunks
                 texts = chunks[-1].dictionary if chunks else texts

@@ -10,8 +10,10 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from dlan_tf.data import disk
 from dlan_tf.data.reading.decoding import Text
 from dlan_tf.data.reading.delimited import read_delimited
 from dlan_tf.data.reading.headers import Wanted
@@ -60,11 +62,16 @@ def read_file(path: Path, wanted: Wanted, encoding: str | None) -> Iterator[Part
         raise InputError(f"{path}: cannot be read ({error}). Check that it is whole and rightly named.") from None
 
 
+def _on_disk(first: bytes, others: Iterator[bytes]) -> pa.Buffer:
+    """Parquet is read from its end, which a pipe or a compressed file does not allow."""
+    return pa.py_buffer(disk.column(np.frombuffer(block, np.uint8) for block in itertools.chain([first], others)))
+
+
 def _read_parts(path: Path, wanted: Wanted, encoding: str | None) -> Iterator[Part]:
     source, blocks = str(path), unpack(path, _is_data)
     if (first := next(blocks, b"")).startswith(b"PAR1"):
         can_seek = path.is_file() and not is_packed(path)
-        with pa.OSFile(source) if can_seek else pa.BufferReader(b"".join([first, *blocks])) as file:
+        with pa.OSFile(source) if can_seek else pa.BufferReader(_on_disk(first, blocks)) as file:
             yield from read_parquet(file, path.stat().st_size or file.size(), source, wanted)
         return
     texts = iter(text := Text(first, blocks, encoding, source))

@@ -29,9 +29,7 @@ def read_json(blocks: Iterator[str], source: str, wanted: Wanted) -> Iterator[Pa
     """A nested key is named by its path: `venue.id`."""
     first, second = next(blocks), next(blocks, "")
     head, blocks = first[:_HEAD], itertools.chain([first], filter(None, [second]), blocks)
-    # A collection may give its type last, and the end of a long file is not at hand.
-    is_collection = second or '"FeatureCollection"' in head + first[-_HEAD:]
-    array = re.match(r"\s*\[\s*", head) or (is_collection and re.search(r'"features"\s*:\s*\[\s*(?=[{\]])', head))
+    array = re.match(r"\s*\[\s*", head) or _features_of_collection(first, is_whole=not second)
     if not array:
         _check_not_one_document(head, source, wanted)
     numbered = _array(blocks, array.end(), source) if array else _lines(blocks, source)
@@ -51,6 +49,17 @@ def read_json(blocks: Iterator[str], source: str, wanted: Wanted) -> Iterator[Pa
         part.lines, part.unit = np.fromiter(records, np.int64), "record" if array else "line"
         part.malformed = [number for number, _ in batch if number not in records]
         yield part
+
+
+def _features_of_collection(text: str, is_whole: bool) -> re.Match[str] | None:
+    """Where the features of a GeoJSON collection begin. A row of JSON Lines may have a field of that name too."""
+    found = re.search(r'"features"\s*:\s*\[\s*(?=[{\]])', text[:_HEAD])
+    # A collection may give its type last, and the end of a long file is not at hand.
+    if not found or (is_whole and '"FeatureCollection"' not in text[:_HEAD] + text[-_HEAD:]):
+        return None
+    line = text[text.rfind("\n", 0, found.start()) + 1 :][: lines.MAX_ROW + 2].partition("\n")[0]
+    is_row = len(line) < len(text.strip()) and isinstance(_record(line), dict)
+    return None if is_row else found
 
 
 def _check_not_one_document(head: str, source: str, wanted: Wanted) -> None:
@@ -96,7 +105,7 @@ def _array(blocks: Iterator[str], start: int, source: str) -> Iterator[tuple[int
     window = next(pieces)
     is_all = window.lstrip().startswith("[")
     for number in itertools.count(1):
-        while len(window) - start <= lines.MAX_ROW and (more := next(pieces, "")):
+        while len(window) - start <= lines.MAX_ROW + _HEAD and (more := next(pieces, "")):
             window, start = window[start:] + more, 0
         if window.startswith("]", start):
             break
@@ -108,7 +117,7 @@ def _array(blocks: Iterator[str], start: int, source: str) -> Iterator[tuple[int
             end = len(window) if error.msg.startswith("Unterminated") else error.pos
         except RecursionError:
             pass
-        if end - start >= lines.MAX_ROW:
+        if end - start > lines.MAX_ROW:
             raise lines.too_long(source, f"record {number}")
         if not after:
             raise InputError(f"{source}: not valid JSON at record {number}. Mend it, or write one object a line.")
@@ -121,11 +130,15 @@ def _array(blocks: Iterator[str], start: int, source: str) -> Iterator[tuple[int
 def _lines(blocks: Iterator[str], source: str) -> Iterator[tuple[int, Any]]:
     every_line = (line for text, _ in lines.in_whole_lines(blocks, source) for line in lines.split(text))
     for number, line in enumerate(every_line, start=1):
-        if line := line.strip():
-            try:
-                yield number, _DECODER.decode(line.removesuffix(","))
-            except (ValueError, RecursionError):
-                yield number, None
+        if line and not line.isspace():
+            yield number, _record(line)
+
+
+def _record(line: str) -> Any:
+    try:
+        return _DECODER.decode(line.strip().removesuffix(","))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _from_feature(record: dict[str, Any]) -> dict[str, Any]:

@@ -29,14 +29,19 @@ def read_parquet(content: pa.NativeFile, packed_size: int, source: str, wanted: 
     headers = [re.sub(r"\.(list\.(element|item)|bag\.\w+|array)$", "", path) for path in paths]
     every_group, sizes = [*map(metadata.row_group, range(metadata.num_row_groups))], collections.Counter[int]()
 
-    def column_at(groups: list[int], index: int) -> pa.ChunkedArray:
-        chunks, path = [group.column(index) for group in every_group], [paths[index]]
+    @functools.cache
+    def has_deltas(index: int) -> bool:
+        """It first checks the size that the file states for the column."""
+        chunks = [group.column(index) for group in every_group]
         value_size = max(_BYTES_A_VALUE, metadata.schema.column(index).length)
         stated = sum(max(chunk.total_uncompressed_size, value_size * chunk.num_values) for chunk in chunks)
         check_unpacked_size(stated, packed_size, source)
-        has_deltas = any(_DELTAS & set(chunk.encodings) for chunk in chunks)
-        file = pyarrow.parquet.ParquetFile(content, metadata=metadata, read_dictionary=None if has_deltas else path)
-        batches = file.iter_batches(_DELTA_BATCH, groups, path) if has_deltas else None
+        return any(_DELTAS & set(chunk.encodings) for chunk in chunks)
+
+    def column_at(groups: list[int], index: int) -> pa.ChunkedArray:
+        path, in_deltas = [paths[index]], has_deltas(index)
+        file = pyarrow.parquet.ParquetFile(content, metadata=metadata, read_dictionary=None if in_deltas else path)
+        batches = file.iter_batches(_DELTA_BATCH, groups, path) if in_deltas else None
         pieces = []
         for table in map(pa.table, batches) if batches else (file.read_row_group(group, path) for group in groups):
             for piece in _leaf(table).chunks:
@@ -51,10 +56,8 @@ def read_parquet(content: pa.NativeFile, packed_size: int, source: str, wanted: 
     starts = [0, *itertools.accumulate(group.num_rows for group in every_group)]
     runs = itertools.groupby(range(len(every_group)), lambda group: starts[group] // disk.PART_ROWS)
     for groups in [list(run) for _, run in runs] or [[]]:
-        part, above = (
-            select(source, headers, functools.partial(column_at, groups), wanted),
-            starts[min(groups, default=0)],
-        )
+        part = select(source, headers, functools.partial(column_at, groups), wanted)
+        above = starts[min(groups, default=0)]
         part.lines = range(above + 1, above + 1 + len(part.table))
         yield part
 

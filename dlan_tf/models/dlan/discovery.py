@@ -127,7 +127,7 @@ class Discovery(Layer):
     def features(self, query: DiscoveryQuery, places: Tensor, own: Any = 0.0, point: Point | None = None) -> tuple:
         """The coarse and the fine features, each `(B, Q or 1, C)`, of `(B, C)` places."""
         tensors, constants, visited = self.tensors, self.constants, query.first_visits
-        own = own if tensors.catalog.trained_until else 0.0  # with no log, no target is counted
+        own = own if tensors.catalog.has_log else 0.0
         category, position = tensors.take("category", places), tensors.locate(places)
         km2, here_km2 = (squared_chords(ops.transpose(x, [2, 0, 1]), position) for x in (query.positions, query.here))
         count = ops.sum(visited, axis=2, keepdims=True)

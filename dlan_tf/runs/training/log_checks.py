@@ -21,7 +21,7 @@ _ADVICE = "If that is meant, pass --allow-log-changes; for another city, --new-c
 
 def check_log(earlier: Catalog, catalog: Catalog, log: SortedCheckIns) -> None:
     """`catalog` is that of the whole `log`."""
-    if not earlier.trained_until:  # it had listings alone
+    if not earlier.has_log:
         return
     visited = earlier.place_ids[earlier.visitors > 0]
     for kind, old, new in (("users", earlier.user_ids, log.user_ids), ("places", visited, log.place_ids)):

@@ -52,7 +52,8 @@ def add_counting_baselines(run: Run, test: Queries, uses: bool = True) -> None:
     """A figure needs something to beat. Each baseline ranks a sample of the test queries, and the best all of them."""
 
     def add(baseline: Recommender, queries: Queries) -> float:
-        ranks = outcomes(baseline, queries.batches(baseline.query_batch))["rank"]
+        size = min(baseline.largest_query_batch, len(queries)) if baseline.run_eagerly else baseline.query_batch
+        ranks = outcomes(baseline, queries.batches(size))["rank"]
         run.predictions[f"rank_{baseline.name}"] = ranks.fillna(0).set_axis(queries.rows)
         return per_query(ranks)["mrr@20"].mean()
 

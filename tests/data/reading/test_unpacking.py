@@ -15,6 +15,7 @@ import pytest
 
 from dlan_tf.data.reading.reader import read_checkins
 from dlan_tf.data.synthetic import synthetic_city
+from dlan_tf.errors import InputError
 
 BLOCK = b"u,p,2024-05-17T18:30:00Z,40.7,-74.0\n" * 250_000
 RECORD = {"user_id": "u", "poi_id": "p", "timestamp": 1715970600, "latitude": 40.7, "longitude": -74.0}
@@ -102,6 +103,18 @@ def test_bombs_and_long_rows_get_one_line_under_a_cap_on_memory(tmp_path):
     assert results.pop("honest.parquet") == [0, ""]
     for name, (status, error) in results.items():
         assert (status, error.count("\n"), name in error, causes[name] in error) == (2, 1, True, True), error
+
+
+@pytest.mark.parametrize("layout", ["[{}]", "{}\n"])
+def test_a_record_may_have_a_million_characters_and_no_more(tmp_path, layout):
+    def read(length):
+        padding = length - len(json.dumps(RECORD | {"note": ""}))
+        (tmp_path / "log.json").write_text(layout.format(json.dumps(RECORD | {"note": "x" * padding})))
+        return read_checkins(tmp_path / "log.json")
+
+    assert len(read(1_000_000)) == 1
+    with pytest.raises(InputError, match="over 1,000,000 characters"):
+        read(1_000_001)
 
 
 @pytest.mark.parametrize("name", ["log.csv.zst", "log.json.zst", "log.parquet"])
