@@ -27,15 +27,13 @@ from dlan_tf.training.job import Job
 QUERIES = 6000
 
 
-def validation_of(data: Prepared) -> Queries:
-    """Under `trajectory`, every row of that period at a known place. The trajectories' ends are too few."""
-    log, queries = data.split.log, data.held_out["validation"]
-    if data.protocol == "trajectory":
-        in_period = ~data.split.train & (log.time <= log.time[queries.rows].max())
-        queries = Queries(
-            data.encoded, np.flatnonzero(in_period & (data.encoded.place < len(data.catalog)) & (log.step > 0))
-        )
-    return queries.sample(QUERIES)
+def known_places_after_training(data: Prepared) -> dict[str, Queries]:
+    """Under `trajectory`, every row of each period at a known place. The trajectories' ends are too few."""
+    log = data.split.log
+    later = ~data.split.train & (data.encoded.place < len(data.catalog)) & (log.step > 0)
+    is_test = log.time > log.time[data.split.validation].max()
+    periods = {"validation": later & ~is_test, "test": later & is_test}
+    return {part: Queries(data.encoded, np.flatnonzero(rows)) for part, rows in periods.items()}
 
 
 def figures(model: Recommender, queries: Queries) -> dict[str, float]:
@@ -56,12 +54,13 @@ def main() -> None:
     args = parser.parse_args()
     for log in args.logs:
         data, seeds = dlan_tf.prepare(log, args.protocol), []
+        parts = known_places_after_training(data) if args.protocol == "trajectory" else data.held_out
         model = dlan_tf.DLAN(data.catalog, **dict(args.set))
         for seed in range(args.seeds):  # one model takes each seed's first values, and is compiled once
             keras.utils.set_random_seed(seed)
             weights.transfer(dlan_tf.DLAN(data.catalog, **dict(args.set)), model)
             fit(model, *data.learned, Job(seed=seed))
-            seeds.append(figures(model, validation_of(data)))
+            seeds.append(figures(model, parts["validation"].sample(QUERIES)))
         print(json.dumps({log: pd.DataFrame(seeds).astype(float).agg(["mean", "std"]).round(4).to_dict()}), flush=True)
 
 

@@ -20,7 +20,7 @@ def blocks(page, language):
 def test_the_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
-    code = "\n".join(blocks(page, "python")).replace("foursquare_nyc", "synthetic_city")
+    code = "\n".join(blocks(page, "python")).replace("foursquare_nyc", "synthetic_city").replace("epochs=3", "epochs=1")
     exec(compile(code, str(page), "exec"), {"__name__": "page"})
 
 

@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import pandas as pd
 
+from dlan_tf.data.preparing.catalog import Catalog
 from dlan_tf.data.texts import positions_in
 from dlan_tf.errors import InputError
 from dlan_tf.internals import sublayers
@@ -114,12 +115,16 @@ def _with_zeros(values: np.ndarray, axis: int) -> np.ndarray:
     return np.concatenate([values, np.zeros_like(values.take([0], axis))], axis)
 
 
+def all_newcomers(catalog: Catalog) -> dict[str, tuple[pd.Index, pd.Index]]:
+    """`ids` for `restore`, by which no user or place keeps a row."""
+    return {"place": (catalog.place_ids[:0], catalog.place_ids), "user": (catalog.user_ids[:0], catalog.user_ids)}
+
+
 def transfer(source: Any, target: Any, same_city: bool = True) -> None:
     """Moves what a model has learned into another one, whose catalog or precision may differ.
 
     In another city an equal id is another user or place, so only the categories keep their rows.
     """
     ids = {kind: (getattr(source.catalog, name), getattr(target.catalog, name)) for kind, name in _IDS.items()}
-    if not same_city:
-        ids |= {kind: (ids[kind][0][:0], ids[kind][1]) for kind in ("place", "user")}
+    ids |= {} if same_city else all_newcomers(target.catalog)
     restore(named_weights(target), store(named_weights(source)), None if source.catalog is target.catalog else ids)

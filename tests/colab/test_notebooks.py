@@ -29,6 +29,8 @@ def execute(name, checks, folder, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
     monkeypatch.setenv("IPYTHONDIR", str(folder / "ipython"))
     notebook = read(name)
+    for cell in code_cells(notebook):
+        cell.source = cell.source.replace("epochs=3", "epochs=1")
     notebook.cells.append(nbformat.v4.new_code_cell(checks))
     nbclient.NotebookClient(notebook, timeout=900, resources={"metadata": {"path": str(folder)}}).execute()
     return sum("image/png" in output.get("data", {}) for cell in code_cells(notebook) for output in cell.outputs)

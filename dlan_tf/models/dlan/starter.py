@@ -21,8 +21,17 @@ def plain_name(category: str) -> str:
     return words("".join(x for x in unicodedata.normalize("NFKD", category) if not unicodedata.combining(x)))
 
 
+def _with_floats(arrays: weights.Stored, dtype: type) -> dict[str, Any]:
+    return {name: values.astype(dtype) if values.dtype.kind == "f" else values for name, values in arrays.items()}
+
+
 class Starter(NamedTuple):
-    """`categories` are the plain names of the rows for categories. The name "" stands for none, and for any other."""
+    """Its file has the weights as float16, which halves it.
+
+    Attributes:
+        categories: The plain names of the rows for categories. The name "" stands for none, and for any other.
+        settings: Those that differ from the default model's.
+    """
 
     stored: weights.Stored
     categories: pd.Index
@@ -30,23 +39,22 @@ class Starter(NamedTuple):
 
     @classmethod
     def load(cls, file: Path = FILE) -> Self:
-        stored = dict(np.load(file))
+        stored = _with_floats(dict(np.load(file)), np.float32)
         about = json.loads(stored.pop("about").item())
         return cls(stored, pd.Index(about["categories"]), about["settings"])
 
     def save(self, file: Path) -> None:
         about = {"categories": self.categories.tolist(), "settings": self.settings}
-        arrays: dict[str, Any] = self.stored | {"about": np.array(json.dumps(about).encode())}
-        np.savez_compressed(file, **arrays)
+        arrays = self.stored | {"about": np.array(json.dumps(about).encode())}
+        np.savez_compressed(file, **_with_floats(arrays, np.float16))
 
     def names_for(self, catalog: Catalog) -> pd.Index:
         names = catalog.categories.map(plain_name)
         return names.where(names.isin(self.categories), "")
 
     def assign_to(self, model: DefaultDLAN, names: pd.Index | None = None) -> None:
-        catalog = model.catalog
-        ids = {"place": (catalog.place_ids[:0], catalog.place_ids), "user": (catalog.user_ids[:0], catalog.user_ids)}
-        ids["category"] = self.categories, self.names_for(catalog) if names is None else names
+        ids = weights.all_newcomers(model.catalog)
+        ids["category"] = self.categories, self.names_for(model.catalog) if names is None else names
         weights.restore(weights.named_weights(model), self.stored, ids)
 
     def model(self, catalog: Catalog, **settings: Any) -> DefaultDLAN:

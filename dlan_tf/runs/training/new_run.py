@@ -23,7 +23,6 @@ from dlan_tf.training.fit import fit, scorer
 from dlan_tf.training.job import Job
 
 STARTER = "starter"
-STARTER_RATE = 0.3
 
 
 class NewRun:
@@ -45,7 +44,7 @@ class NewRun:
             self.name, self.rate, full_settings = start, 1.0, settings_of(start, **settings)
             self.make = functools.partial(create_model, start, data.catalog, **settings)
         elif isinstance(start, Starter):
-            self.name, self.rate, self.recipe["--from"] = "dlan", STARTER_RATE, STARTER
+            self.name, self.rate, self.recipe["--from"] = "dlan", FINE_TUNING_RATE, STARTER
             full_settings = settings_of("dlan", **start.settings | dict(settings))
             self.make = functools.partial(start.model, data.catalog, **settings)
         else:
