@@ -77,7 +77,8 @@ def _coarse_weights(
             ops.exp(ops.minimum(x, 40.0)) for x in (logits - log_total, pool.log_rest[1] - power * log_total)
         )
     else:
-        prior, rest = ops.softmax(logits), 0.0
+        # Keras warns of a softmax over one entry.
+        prior, rest = ops.softmax(logits) if pool.width > 1 else ops.ones_like(logits), 0.0
     prior, point = prior + 1e-36, context.point
     if point is None:
         return prior, rest

@@ -52,6 +52,7 @@ def test_listings_alone_give_local_lists_and_a_log_can_follow(small_city, listin
     assert night.model.catalog.visitors.any()
 
 
+@pytest.mark.filterwarnings("error:You are using a softmax")
 @pytest.mark.parametrize("rows", [3, 60])
 def test_one_user_is_enough(small_city, rows):
     log = small_city[small_city["user_id"] == small_city["user_id"].mode()[0]][:rows]
