@@ -4,7 +4,7 @@ Writes DIR/results.json, DIR/table.md, DIR/table.tex and DIR/plot.png, and for a
 after an interruption, or with more models or seeds, and it trains only what is missing. If a model fails, the others'
 results are written and the exit status is 1.
 
-example: dlan compare visits.csv --out comparison --models dlan,dlan:friends=0,stan,markov --seeds 3
+example: dlan compare visits.csv --out comparison --models dlan,dlan:friends=2,stan,markov --seeds 3
 """
 
 import argparse
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--models",
         metavar="A,B",
         type=_items,
-        help="names, variants such as dlan:friends=0, or module:Class (default: all; dlan-paper in a sweep)",
+        help="names, variants such as dlan:friends=2, or module:Class (default: all; dlan-paper in a sweep)",
     )
     parser.add_argument(
         "--sweep", metavar="KEY=V1,V2", type=_sweep, action="append", help="a row for each value, as in d=10,20,30"

@@ -71,7 +71,7 @@ def compare(
     Args:
         check_ins: Anything that `read_checkins` takes.
         out: A new folder, or that of an earlier comparison on the same split.
-        models: Names, variants such as `"dlan:friends=0"`, or classes of your own, also as `"package.module:Class"`.
+        models: Names, variants such as `"dlan:friends=2"`, or classes of your own, also as `"package.module:Class"`.
             By default every model, or `dlan-paper` in a sweep.
         protocol, split_at, split_column, validation, test, history, listings, min_visitors, private_categories: As
             for `prepare`.

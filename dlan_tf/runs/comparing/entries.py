@@ -13,7 +13,7 @@ Sweep = tuple[str, Sequence[Any]]
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """A row of the table: a model and the changes to its settings. Its label is `dlan`, or `dlan:friends=0:heads=1`."""
+    """A row of the table: a model and the changes to its settings. Its label is `dlan`, or `dlan:friends=2:heads=1`."""
 
     label: str
     model: str
@@ -28,7 +28,7 @@ class Entry:
             model = f"{model}:{pairs.pop(0)}"
         find_model(model)
         if not all("=" in pair for pair in pairs):
-            raise InputError(f'"{label}" is not MODEL or MODEL:KEY=VALUE, as in dlan:friends=0.')
+            raise InputError(f'"{label}" is not MODEL or MODEL:KEY=VALUE, as in dlan:friends=2.')
         changes = {key: value for key, value in (shared or {}).items() if key in _keys(model)}
         return cls(label, model, changes | dict(pair.split("=", 1) for pair in pairs))
 
