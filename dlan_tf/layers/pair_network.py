@@ -42,7 +42,8 @@ class PairNetwork(Layer):
         own = [name for name in self.names if name not in shared]
 
         def weighing(names: list[str]) -> Tensor:
-            return ops.take(self.kernel, np.int32([*map(self.names.index, names)]), axis=1) if shared else self.kernel
+            columns = np.array([*map(self.names.index, names)], np.int32)
+            return ops.take(self.kernel, columns, axis=1) if shared else self.kernel
 
         def stacked(columns: list[Tensor]) -> Tensor:
             return ops.cast(ops.stack(columns, axis=2), self.compute_dtype)
